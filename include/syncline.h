@@ -1,0 +1,107 @@
+/* Syncline: two-way, offline-capable sync for existing relational databases.
+ *
+ * A handle stands for one database and is used by one thread at a time. Each call opens the
+ * database, does its work in transactions of its own and closes it again. Strings that a handle
+ * returns belong to it and last until its next call. docs/commands.md describes the reports. */
+#ifndef SYNCLINE_H
+#define SYNCLINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct Syncline Syncline;
+
+/* The values are the command line's exit statuses. */
+typedef enum {
+    SYNCLINE_OK = 0,
+    SYNCLINE_FAILED = 1,
+    SYNCLINE_MISUSE = 2, /* wrong usage or config */
+} SynclineStatus;
+
+/* Who a client is and what it may hold. With neither `territories` nor `all`, a client that is
+ * already registered keeps its grant. */
+typedef struct {
+    const char *name;               /* for a clone, NULL takes the database's file name */
+    const char *const *territories; /* NULL-terminated, or NULL */
+    bool all;                       /* every row, whatever its territory */
+    bool read_only;
+} SynclineClient;
+
+/* `total` is 0 when it is not known. Called on the thread that made the call. */
+typedef void (*SynclineProgress)(void *context, const char *step, uint64_t done, uint64_t total);
+
+/* Carries `request`, read from its start, to the server, and writes the server's answer to
+ * `reply`. Returns false if no whole answer came; the server may still have acted. */
+typedef bool (*SynclineTransport)(void *context, FILE *request, FILE *reply);
+
+/* Receives one item of a listing as a JSON object, which lasts until it returns. */
+typedef void (*SynclineItem)(void *context, const char *json);
+
+const char *syncline_version(void);
+
+/* Touches nothing until the first call that needs the database. */
+Syncline *syncline_new(const char *address);
+void syncline_free(Syncline *syncline);
+
+/* After a failure: its cause, and the way out or NULL. */
+const char *syncline_message(const Syncline *syncline);
+const char *syncline_hint(const Syncline *syncline);
+
+/* After a success: what the call did or found, as JSON. */
+const char *syncline_report(const Syncline *syncline);
+
+void syncline_set_progress(Syncline *syncline, SynclineProgress progress, void *context);
+
+/* Replaces direct access to the server's database in clone, sync and remove. */
+void syncline_set_transport(Syncline *syncline, SynclineTransport transport, void *context);
+
+/* Working sets beyond `bytes` spill to temporary files. Segments are sized in proportion. */
+void syncline_set_memory(Syncline *syncline, size_t bytes);
+
+/* Prepares a server, brings it up to date, or makes a client a middle tier. A NULL
+ * `config_path` keeps the stored rules. A dry run only reports. */
+SynclineStatus syncline_init(Syncline *syncline, const char *config_path, bool dry_run);
+
+/* Creates the handle's database, or the synced tables in it, as a client of `server`. */
+SynclineStatus syncline_clone(Syncline *syncline, const char *server, const SynclineClient *client);
+
+/* Sends every edit made before the call and takes in the server's changes. `server` is NULL,
+ * or the new address of the same server, which is then remembered. */
+SynclineStatus syncline_sync(Syncline *syncline, const char *server);
+
+/* The server's half of a transport. A refusal or failure is written to `reply` too. */
+SynclineStatus syncline_answer(Syncline *syncline, FILE *request, FILE *reply);
+
+SynclineStatus syncline_status(Syncline *syncline);
+
+/* Lists the open conflicts, oldest first. */
+SynclineStatus syncline_conflicts(Syncline *syncline, SynclineItem item, void *context);
+
+/* Makes the lost edits again, together, as new edits of this database, and closes the
+ * conflicts. If one of them still cannot be made, nothing changes. */
+SynclineStatus syncline_conflicts_retry(Syncline *syncline, const int64_t *ids, size_t count);
+SynclineStatus syncline_conflicts_discard(Syncline *syncline, const int64_t *ids, size_t count);
+
+SynclineStatus syncline_client_add(Syncline *syncline, const SynclineClient *client);
+/* `client->read_only` makes the client read-only and `writable` undoes that. */
+SynclineStatus syncline_client_set(Syncline *syncline, const SynclineClient *client, bool writable);
+SynclineStatus syncline_client_revoke(Syncline *syncline, const char *name);
+/* Issues a new token; the old one stops working. */
+SynclineStatus syncline_client_token(Syncline *syncline, const char *name);
+SynclineStatus syncline_client_list(Syncline *syncline);
+
+/* Takes out everything Syncline added. Without `force`, refuses while unsent edits or open
+ * conflicts would go with it. */
+SynclineStatus syncline_remove(Syncline *syncline, bool force);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
