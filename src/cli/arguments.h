@@ -1,0 +1,50 @@
+/* The options and operands of one run of the program. */
+#ifndef SYNCLINE_CLI_ARGUMENTS_H
+#define SYNCLINE_CLI_ARGUMENTS_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "syncline.h"
+
+typedef struct CliCommand CliCommand;
+
+/* Strings hold the bytes that were typed, whatever the locale. */
+typedef struct {
+    char *database;
+    char *server;
+    char *name;
+    char *config;
+    char **territories;
+    GArray *ids; /* of int64_t */
+    gboolean all;
+    gboolean dry_run;
+    gboolean force;
+    gboolean help;
+    gboolean json;
+    gboolean read_only;
+    gboolean writable;
+} CliArguments;
+
+/* An option is a flag unless it has a `value_name`. */
+typedef struct {
+    const char *name;
+    size_t field; /* its offset in CliArguments */
+    const char *summary;
+    const char *value_name;
+    bool repeats;
+    const char *excludes; /* the name of a flag that contradicts it */
+} CliOption;
+
+/* Fills a zeroed `arguments` from the NULL-terminated `words` that follow the command's name.
+ * Prints the fault and returns false if they are wrong. Under --help, operands go unchecked. */
+bool cli_arguments_parse(CliArguments *arguments, const CliCommand *command, char **words);
+
+void cli_arguments_clear(CliArguments *arguments);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliArguments, cli_arguments_clear)
+
+/* The client that the arguments describe. It borrows their strings. */
+SynclineClient cli_arguments_client(const CliArguments *arguments);
+
+#endif

@@ -1,0 +1,54 @@
+/* The table of commands, which drives both parsing and help. */
+#ifndef SYNCLINE_CLI_COMMANDS_H
+#define SYNCLINE_CLI_COMMANDS_H
+
+#include <jansson.h>
+
+#include "cli/arguments.h"
+#include "syncline.h"
+
+/* Makes the command's call to the library. */
+typedef SynclineStatus CliCall(Syncline *syncline, const CliArguments *arguments);
+
+/* Prints the report of a call that succeeded, for a person to read. */
+typedef void CliShow(const json_t *report, const CliArguments *arguments);
+
+enum {
+    CLI_OPTIONS_MAX = 8
+};
+
+struct CliCommand {
+    const char *name;     /* one word, or a group and a word */
+    const char *operands; /* any of DB, SERVER, NAME and [ID]..., in order */
+    const char *summary;
+    const char *description;
+    const char *example;
+    CliOption options[CLI_OPTIONS_MAX + 1]; /* ends at the first without a name */
+    bool needs_option;
+    bool group_default; /* the group's name alone selects it */
+    CliCall *call;
+    CliShow *show; /* NULL if the call prints as it goes */
+};
+
+/* Ends at the first without a name. */
+extern const CliCommand cli_commands[];
+
+/* Returns the command called `name`, or NULL. */
+const CliCommand *cli_command_find(const char *name);
+
+/* Whether the first of the two words of the command's name is `group`. */
+bool cli_command_in_group(const CliCommand *command, const char *group);
+
+/* Whether every command takes the flag `word`. */
+bool cli_is_common_flag(const char *word);
+
+CliCall cli_init, cli_clone, cli_sync, cli_status, cli_remove;
+CliShow cli_init_show, cli_clone_show, cli_sync_show, cli_status_show, cli_remove_show;
+
+CliCall cli_conflicts_list, cli_conflicts_retry, cli_conflicts_discard;
+CliShow cli_conflicts_retry_show, cli_conflicts_discard_show;
+
+CliCall cli_client_add, cli_client_set, cli_client_list, cli_client_revoke, cli_client_token;
+CliShow cli_client_set_show, cli_client_list_show, cli_client_revoke_show, cli_client_token_show;
+
+#endif

@@ -1,0 +1,93 @@
+/* init, and remove, which undoes it. */
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/grid.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "cli/text.h"
+
+SynclineStatus cli_init(Syncline *syncline, const CliArguments *arguments)
+{
+    return syncline_init(syncline, arguments->config, arguments->dry_run);
+}
+
+/* A pipe gets the exact statement, so that it runs. Only a terminal needs protecting. */
+static void print_statement(const char *sql)
+{
+    g_autofree char *escaped = isatty(STDOUT_FILENO) ? cli_text_escape(sql, "\n\t") : NULL;
+    printf("%s;\n", escaped != NULL ? escaped : sql);
+}
+
+static void print_decisions(FILE *stream, const json_t *tables)
+{
+    g_autoptr(CliGrid) grid = cli_grid_new(5);
+    cli_grid_add_row(grid, "TABLE", "KEY", "DIRECTION", "CONFLICT", "TERRITORY", NULL);
+    size_t synced = 0;
+    for (size_t index = 0; index < json_array_size(tables); index++) {
+        const json_t *table = json_array_get(tables, index);
+        if (!cli_report_flag(table, "synced"))
+            continue;
+        synced++;
+        g_autofree char *key = cli_report_list(table, "key");
+        cli_grid_add_row(grid, cli_report_text(table, "name"), key,
+                         cli_report_text(table, "direction"), cli_report_text(table, "conflict"),
+                         cli_report_text(table, "territory"), NULL);
+    }
+    if (synced > 0)
+        cli_grid_print(grid, stream, "");
+    else
+        cli_print(stream, "No table is synced.");
+    for (size_t index = 0; index < json_array_size(tables); index++) {
+        const json_t *table = json_array_get(tables, index);
+        if (!cli_report_flag(table, "synced"))
+            cli_print(stream, "Not synced: %s (%s)", cli_report_text(table, "name"),
+                      cli_report_text(table, "reason"));
+    }
+}
+
+static void print_advice(FILE *stream, const json_t *advice)
+{
+    for (size_t index = 0; index < json_array_size(advice); index++) {
+        const json_t *item = json_array_get(advice, index);
+        fputc('\n', stream);
+        cli_print(stream, "Advice: %s", cli_report_text(item, "message"));
+        cli_print(stream, "  %s;", cli_report_text(item, "sql"));
+    }
+}
+
+void cli_init_show(const json_t *report, const CliArguments *arguments)
+{
+    FILE *stream = stdout;
+    if (arguments->dry_run) {
+        const json_t *statements = json_object_get(report, "sql");
+        for (size_t index = 0; index < json_array_size(statements); index++)
+            print_statement(json_string_value(json_array_get(statements, index)));
+        fflush(stdout);
+        stream = stderr;
+    }
+    print_decisions(stream, json_object_get(report, "tables"));
+    print_advice(stream, json_object_get(report, "advice"));
+
+    g_autofree char *address = cli_text_address(arguments->database);
+    bool middle = strcmp(cli_report_text(report, "role"), "middle") == 0;
+    fputc('\n', stream);
+    if (arguments->dry_run)
+        cli_print(stream, "This was a dry run: %s is unchanged.", address);
+    else if (cli_report_flag(report, "changed"))
+        cli_print(stream, "%s is ready as a %s.", address, middle ? "middle tier" : "server");
+    else
+        cli_print(stream, "%s is already up to date.", address);
+}
+
+SynclineStatus cli_remove(Syncline *syncline, const CliArguments *arguments)
+{
+    return syncline_remove(syncline, arguments->force);
+}
+
+void cli_remove_show(const json_t *report G_GNUC_UNUSED, const CliArguments *arguments)
+{
+    g_autofree char *address = cli_text_address(arguments->database);
+    cli_print(stdout, "Removed Syncline from %s. Its own tables and rows stay.", address);
+}

@@ -1,0 +1,17 @@
+cli_sources = files(
+  'arguments.c',
+  'client.c',
+  'commands.c',
+  'conflicts.c',
+  'grid.c',
+  'help.c',
+  'init.c',
+  'main.c',
+  'output.c',
+  'progress.c',
+  'report.c',
+  'select.c',
+  'status.c',
+  'sync.c',
+  'text.c',
+)

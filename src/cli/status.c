@@ -1,0 +1,50 @@
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/grid.h"
+#include "cli/report.h"
+#include "cli/text.h"
+
+SynclineStatus cli_status(Syncline *syncline, const CliArguments *arguments G_GNUC_UNUSED)
+{
+    return syncline_status(syncline);
+}
+
+static void add_number(CliGrid *grid, const char *label, const json_t *report, const char *field)
+{
+    if (json_object_get(report, field) == NULL)
+        return;
+    cli_grid_add(grid, "%s", label);
+    cli_grid_add(grid, "%lld", cli_report_number(report, field));
+}
+
+void cli_status_show(const json_t *report, const CliArguments *arguments)
+{
+    const char *role = cli_report_text(report, "role");
+    bool has_server = strcmp(role, "server") != 0;
+    g_autoptr(CliGrid) grid = cli_grid_new(2);
+    cli_grid_add_row(grid, "Role:", strcmp(role, "middle") == 0 ? "middle tier" : role, NULL);
+    if (has_server) {
+        g_autofree char *grant = cli_report_grant(report);
+        cli_grid_add_row(grid, "Name:", cli_report_text(report, "name"), NULL);
+        cli_grid_add_row(grid, "Server:", cli_report_text(report, "server"), NULL);
+        cli_grid_add(grid, "Holds:");
+        cli_grid_add(grid, "%s%s", grant,
+                     cli_report_flag(report, "read_only") ? " (read-only)" : "");
+    }
+    add_number(grid, "Tables:", report, "tables");
+    add_number(grid, "Level:", report, "level");
+    add_number(grid, "Published level:", report, "published_level");
+    long long pending = cli_report_number(report, "pending");
+    cli_grid_add(grid, "Pending:");
+    cli_grid_add(grid, "%lld row%s to %s", pending, cli_text_plural(pending),
+                 has_server ? "send" : "publish");
+    add_number(grid, "Open conflicts:", report, "conflicts");
+    cli_grid_print(grid, stdout, "");
+
+    const json_t *clients = json_object_get(report, "clients");
+    if (clients != NULL) {
+        putchar('\n');
+        cli_client_list_show(clients, arguments);
+    }
+}

@@ -1,0 +1,72 @@
+/* clone, which is a client's first sync, and sync. */
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "cli/text.h"
+
+SynclineStatus cli_clone(Syncline *syncline, const CliArguments *arguments)
+{
+    SynclineClient client = cli_arguments_client(arguments);
+    return syncline_clone(syncline, arguments->server, &client);
+}
+
+static void print_omitted_foreign_keys(const json_t *keys)
+{
+    if (json_array_size(keys) > 0)
+        cli_print(stdout, "Left out these foreign keys, which can refer to rows it does not hold:");
+    for (size_t index = 0; index < json_array_size(keys); index++) {
+        const json_t *key = json_array_get(keys, index);
+        g_autofree char *columns = cli_report_list(key, "columns");
+        cli_print(stdout, "  %s (%s) -> %s", cli_report_text(key, "table"), columns,
+                  cli_report_text(key, "parent"));
+    }
+}
+
+void cli_clone_show(const json_t *report, const CliArguments *arguments)
+{
+    g_autofree char *address = cli_text_address(arguments->database);
+    g_autofree char *grant = cli_report_grant(report);
+    long long rows = cli_report_number(report, "received");
+    long long tables = cli_report_number(report, "tables");
+    cli_print(stdout, "Cloned %lld row%s of %lld table%s into %s, at level %lld.", rows,
+              cli_text_plural(rows), tables, cli_text_plural(tables), address,
+              cli_report_number(report, "level"));
+    cli_print(stdout, "It is the %sclient \"%s\" and holds %s.",
+              cli_report_flag(report, "read_only") ? "read-only " : "",
+              cli_report_text(report, "name"), grant);
+    print_omitted_foreign_keys(json_object_get(report, "omitted_foreign_keys"));
+}
+
+SynclineStatus cli_sync(Syncline *syncline, const CliArguments *arguments)
+{
+    return syncline_sync(syncline, arguments->server);
+}
+
+static void print_count(const json_t *report, const char *field, const char *before,
+                        const char *noun, const char *after)
+{
+    long long count = cli_report_number(report, field);
+    if (count > 0)
+        cli_print(stdout, "%s %lld %s%s%s.", before, count, noun, cli_text_plural(count), after);
+}
+
+void cli_sync_show(const json_t *report, const CliArguments *arguments)
+{
+    long long sent = cli_report_number(report, "sent");
+    long long received = cli_report_number(report, "received");
+    long long level = cli_report_number(report, "level");
+    if (sent == 0 && received == 0)
+        cli_print(stdout, "Up to date at level %lld.", level);
+    else
+        cli_print(stdout, "Sent %lld row%s and received %lld. Now at level %lld.", sent,
+                  cli_text_plural(sent), received, level);
+    print_count(report, "renumbered", "Renumbered", "new row", " to avoid the server's keys");
+    print_count(report, "evicted", "Evicted", "row", " that left this client's territories");
+    print_count(report, "pending", "The next sync will send", "more row", "");
+    print_count(report, "conflicts", "Recorded", "conflict", "");
+    if (cli_report_number(report, "conflicts") > 0) {
+        g_autofree char *address = cli_text_address(arguments->database);
+        cli_hint("\"syncline conflicts %s\" shows what this client lost; the server lists all",
+                 address);
+    }
+}

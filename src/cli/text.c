@@ -1,0 +1,141 @@
+#include "cli/text.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* Controls move the cursor, separators break the line and bidirectional overrides reorder it. */
+static bool disturbs_terminal(gunichar character)
+{
+    return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+static void append_escaped_byte(GString *out, char byte)
+{
+    if (byte == '\n')
+        g_string_append(out, "\\n");
+    else if (byte == '\r')
+        g_string_append(out, "\\r");
+    else if (byte == '\t')
+        g_string_append(out, "\\t");
+    else
+        g_string_append_printf(out, "\\x%02x", (unsigned char)byte);
+}
+
+/* Appends the character at `text`, escaped if need be, and returns where the next one starts. */
+static const char *append_character(GString *out, const char *text, const char *end)
+{
+    gunichar character = g_utf8_get_char_validated(text, end - text);
+    if (!g_unichar_validate(character) || (character < 0x80 && disturbs_terminal(character))) {
+        append_escaped_byte(out, *text);
+        return text + 1;
+    }
+    if (disturbs_terminal(character))
+        g_string_append_printf(out, "\\u%04x", character);
+    else
+        g_string_append_unichar(out, character);
+    return g_utf8_next_char(text);
+}
+
+char *cli_text_escape(const char *text, const char *kept)
+{
+    GString *out = g_string_new(NULL);
+    for (const char *end = text + strlen(text); text < end;) {
+        if (strchr(kept, *text) != NULL)
+            g_string_append_len(out, text++, 1);
+        else
+            text = append_character(out, text, end);
+    }
+    return g_string_free(out, FALSE);
+}
+
+char *cli_text_quote(const char *text, size_t size, size_t max_characters)
+{
+    GString *out = g_string_new("\"");
+    const char *end = text + size;
+    for (size_t count = 0; text < end && count < max_characters; count++) {
+        if (*text == '"' || *text == '\\')
+            g_string_append_c(out, '\\');
+        text = append_character(out, text, end);
+    }
+    g_string_append_c(out, '"');
+    if (text < end)
+        g_string_append_printf(out, "... (%zu bytes)", size);
+    return g_string_free(out, FALSE);
+}
+
+size_t cli_text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text != '\0'; text = g_utf8_next_char(text)) {
+        gunichar character = g_utf8_get_char(text);
+        if (!g_unichar_iszerowidth(character))
+            width += g_unichar_iswide(character) ? 2 : 1;
+    }
+    return width;
+}
+
+const char *cli_text_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static bool may_hold_secret(const char *word)
+{
+    return strstr(word, "://") != NULL || g_str_has_prefix(word, "odbc:");
+}
+
+const char *cli_text_without_secret(const char *word)
+{
+    return may_hold_secret(word) ? "(an address)" : word;
+}
+
+char *cli_text_address(const char *address)
+{
+    if (may_hold_secret(address))
+        return g_strdup("DB");
+    g_autofree char *path = g_strconcat(*address == '-' ? "./" : "", address, NULL);
+    bool plain = path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-_./")] == '\0';
+    return plain ? g_steal_pointer(&path) : g_shell_quote(path);
+}
+
+/* Counts insertions, deletions, replacements and swaps of neighbours, ignoring case. */
+static size_t edit_distance(const char *typed, const char *name)
+{
+    size_t rows = strlen(typed) + 1;
+    size_t columns = strlen(name) + 1;
+    g_autofree size_t *costs = g_new0(size_t, rows * columns);
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t column = 0; column < columns; column++) {
+            size_t at = row * columns + column;
+            if (row == 0 || column == 0) {
+                costs[at] = row + column;
+                continue;
+            }
+            bool differs = g_ascii_tolower(typed[row - 1]) != name[column - 1];
+            costs[at] = MIN(costs[at - columns], costs[at - 1]) + 1;
+            costs[at] = MIN(costs[at], costs[at - columns - 1] + differs);
+            if (row > 1 && column > 1 && typed[row - 1] == name[column - 2] &&
+                typed[row - 2] == name[column - 1])
+                costs[at] = MIN(costs[at], costs[at - 2 * columns - 2] + 1);
+        }
+    }
+    return costs[rows * columns - 1];
+}
+
+const char *cli_text_nearest(const char *typed, char **names)
+{
+    const char *nearest = NULL;
+    size_t letters = strlen(typed + strspn(typed, "-"));
+    size_t best = letters <= 4 ? 2 : 3;
+    for (char **name = names; *name != NULL; name++) {
+        bool abbreviates = letters >= 3 && g_str_has_prefix(*name, typed);
+        size_t distance = abbreviates ? 1 : edit_distance(typed, *name);
+        if (distance < best) {
+            best = distance;
+            nearest = *name;
+        }
+    }
+    return nearest;
+}
