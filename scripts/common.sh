@@ -1,0 +1,106 @@
+# shellcheck shell=bash
+# What the scripts share: installing packages and building. Source it; it sets $root.
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
+
+build_packages=(
+    gcc libc6-dev meson ninja-build pkgconf
+    libglib2.0-dev libjansson-dev libsqlite3-dev libxxhash-dev libyaml-dev libzstd-dev
+)
+
+say() {
+    printf '%s\n' "$*" >&2
+}
+
+# Debian's Python modules are for Debian's interpreter, which may not be first on the PATH.
+python() {
+    if [[ -x /usr/bin/python3 ]]; then
+        /usr/bin/python3 "$@"
+    else
+        python3 "$@"
+    fi
+}
+
+# install_packages [PACKAGE]...: installs whichever of these and the build's own are missing.
+install_packages() {
+    local wanted=("${build_packages[@]}" "$@") missing=() as_root=() package
+    if ! command -v apt-get >/dev/null; then
+        say "There is no apt here. Make sure that you have the equivalents of: ${wanted[*]}"
+        return
+    fi
+    for package in "${wanted[@]}"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            say "Packages are missing, and there is no sudo. As root, run:"
+            say "  apt-get install ${missing[*]}"
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${as_root[@]}" apt-get update -qq >&2 || say "Carrying on with the package lists at hand."
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure NAME SOURCE [MESON-OPTION]...: sets up build/NAME, afresh if the options have changed
+# or the checkout has moved.
+configure() {
+    local folder=$root/build/$1 log
+    shift
+    if [[ -f $folder/configured && $(<"$folder/configured") == "$*" ]]; then
+        return
+    fi
+    rm -rf -- "$folder"
+    if ! log=$(meson setup "$folder" "$@" 2>&1); then
+        say "$log"
+        return 1
+    fi
+    printf '%s\n' "$*" >"$folder/configured"
+}
+
+# compile NAME [TARGET]...: shows progress on a terminal, and otherwise only a failure.
+compile() {
+    local folder=$root/build/$1 log
+    shift
+    if [[ -t 2 ]]; then
+        ninja -C "$folder" "$@" >&2
+    elif ! log=$(ninja -C "$folder" "$@" 2>&1); then
+        say "$log"
+        return 1
+    fi
+}
+
+build_release() {
+    configure release "$root"
+    compile release syncline
+    ln -sf release/syncline "$root/build/syncline"
+}
+
+configure_sanitized() {
+    configure sanitized "$root" -Dbuildtype=debug -Doptimization=1 -Db_lundef=false \
+        -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+}
+
+configure_bench() {
+    configure bench "$root/bench"
+}
+
+# no_arguments DESCRIPTION [ARGUMENT]...: answers --help, and refuses anything else.
+no_arguments() {
+    (($# > 1)) || return 0
+    local usage="Usage: scripts/${0##*/}"$'\n'$1
+    if [[ $2 == -h || $2 == --help ]]; then
+        printf '%s\n' "$usage"
+        exit 0
+    fi
+    say "$usage"
+    exit 2
+}
