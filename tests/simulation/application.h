@@ -1,0 +1,14 @@
+/* The application: commits random transactions and enters them in the ledger. */
+#ifndef SIMULATION_APPLICATION_H
+#define SIMULATION_APPLICATION_H
+
+#include "world.h"
+
+/* Creates the head office's tables and their first rows. */
+void application_install(World *world, Random *random);
+
+/* Runs one transaction on `node`, or on the scenario's only writer. Being locked out fails the
+ * run unless `may_be_locked`. */
+void application_edit(World *world, Node *node, Random *random, bool may_be_locked);
+
+#endif

@@ -1,0 +1,327 @@
+#include "network.h"
+
+#include "application.h"
+#include "oracle.h"
+#include "secrets.h"
+
+enum {
+    MAX_DEPTH = 3,
+    MAX_REQUESTS_PER_SYNC = 40
+};
+
+/* One call of clone or sync. */
+typedef struct {
+    World *world;
+    Node *client;
+    bool calm;
+    Random random;
+    Random interruption;
+    unsigned requests;
+    unsigned tokens_received;
+} Call;
+
+static unsigned count_mishaps(const World *world)
+{
+    return world->mishaps + world->disk.failed_calls;
+}
+
+/* Decides whether something happens now, as a step of its own. */
+static bool happens(Call *call, Random *random, Feature feature, unsigned percent, Random *step)
+{
+    bool chosen = random_percent(random, percent);
+    Random source = random_split(random);
+    return chosen && !call->calm && scenario_has(&call->world->scenario, feature) &&
+           world_step(call->world, &source, step);
+}
+
+static void note_mishap(World *world, const char *what)
+{
+    world_trace(world, "%s", what);
+    world->mishaps++;
+}
+
+static Syncline *open_handle(World *world, const Node *node, Random *random)
+{
+    static const size_t sizes[] = {1, 300, 2000, 20000};
+    Syncline *syncline = syncline_new(node->path);
+    bool limited = random_percent(random, 60);
+    Random source = random_split(random);
+    Random step;
+    if (limited && scenario_has(&world->scenario, FEATURE_MEMORY) &&
+        world_step(world, &source, &step)) {
+        size_t bytes = sizes[random_below(&step, G_N_ELEMENTS(sizes))];
+        world_trace(world, "%s has %zu bytes of memory", node->name, bytes);
+        syncline_set_memory(syncline, bytes);
+    }
+    return syncline;
+}
+
+static GBytes *read_all(FILE *file)
+{
+    GByteArray *bytes = g_byte_array_new();
+    uint8_t buffer[4096];
+    rewind(file);
+    for (size_t size; (size = fread(buffer, 1, sizeof buffer, file)) > 0;)
+        g_byte_array_append(bytes, buffer, (unsigned)size);
+    return g_byte_array_free_to_bytes(bytes);
+}
+
+static void write_start(FILE *file, GBytes *bytes, size_t size)
+{
+    if (size > 0 && fwrite(g_bytes_get_data(bytes, NULL), 1, size, file) != size)
+        g_error("cannot write a temporary file");
+}
+
+/* Gives the first `size` bytes of `request` to the client's server, and returns its reply. */
+static GBytes *answer(Call *call, GBytes *request, size_t size, Random *random, bool may_fail)
+{
+    World *world = call->world;
+    Node *server = call->client->server;
+    g_autoptr(FILE) input = tmpfile();
+    g_autoptr(FILE) output = tmpfile();
+    g_assert(input != NULL && output != NULL);
+    write_start(input, request, size);
+    rewind(input);
+    g_autoptr(Syncline) syncline = open_handle(world, server, random);
+    unsigned failed_calls = world->disk.failed_calls;
+    SynclineStatus status = syncline_answer(syncline, input, output);
+    if (status == SYNCLINE_OK)
+        world_trace(world, "%s answers", server->name);
+    else
+        world_trace(world, "%s fails to answer: %s", server->name, syncline_message(syncline));
+    if (!may_fail && world->disk.failed_calls == failed_calls)
+        world_expect_ok(world, server, syncline, status);
+    secrets_observe(world, server);
+    GBytes *reply = read_all(output);
+    call->tokens_received += secrets_check(world, call->client, reply, "a reply to");
+    return reply;
+}
+
+/* What the rest of the world does while a message is on its way. */
+static void meanwhile(Call *call, Random *random)
+{
+    World *world = call->world;
+    Random step;
+    if (happens(call, random, FEATURE_MEANWHILE, 30, &step) && call->client->db != NULL)
+        application_edit(world, call->client, &step, false);
+    if (happens(call, random, FEATURE_MEANWHILE, 15, &step))
+        application_edit(world, world_pick_node(world, &step), &step, false);
+    if (happens(call, random, FEATURE_OVERLAP, 10, &step) && world->depth < MAX_DEPTH) {
+        Node *other = world_pick_node(world, &step);
+        if (other->server != NULL)
+            network_sync(world, other, &step);
+    }
+}
+
+static void keep_sometimes(GBytes **kept, GBytes *message, Random *random)
+{
+    if (random_percent(random, 40) || *kept == NULL) {
+        g_bytes_unref(*kept);
+        *kept = g_bytes_ref(message);
+    }
+}
+
+/* Returns the server's reply, or NULL if the request never got there whole. */
+static GBytes *carry_request(Call *call, GBytes *request, Random *random)
+{
+    World *world = call->world;
+    size_t size = g_bytes_get_size(request);
+    Random step;
+    if (happens(call, random, FEATURE_LOSS, 8, &step)) {
+        bool cut = random_percent(&step, 40);
+        note_mishap(world, cut ? "the request is cut short" : "the request is lost");
+        if (cut)
+            g_bytes_unref(answer(call, request, random_below(&step, (unsigned)size), &step, true));
+        return NULL;
+    }
+    /* A request that another sync of this client has overtaken may be turned away. */
+    bool may_fail = call->client->overlapped;
+    if (happens(call, random, FEATURE_REPEAT, 10, &step)) {
+        world_trace(world, "the request arrives twice");
+        g_bytes_unref(answer(call, request, size, &step, may_fail));
+        meanwhile(call, &step);
+        may_fail = call->client->overlapped || call->client->db == NULL;
+        world->mishaps += may_fail;
+    }
+    return answer(call, request, size, random, may_fail);
+}
+
+static bool carry_reply(Call *call, GBytes *reply, FILE *output, Random *random)
+{
+    size_t size = g_bytes_get_size(reply);
+    Random step;
+    if (happens(call, random, FEATURE_LOSS, 15, &step)) {
+        bool cut = random_percent(&step, 50);
+        note_mishap(call->world, cut ? "the reply is cut short" : "the reply is lost");
+        write_start(output, reply, cut ? random_below(&step, (unsigned)size) : 0);
+        return cut && random_percent(&step, 70); /* a transport may not notice */
+    }
+    GBytes *old = call->client->old_reply;
+    if (happens(call, random, FEATURE_REPEAT, 4, &step) && old != NULL) {
+        note_mishap(call->world, "an old reply arrives instead");
+        write_start(output, old, g_bytes_get_size(old));
+        return true;
+    }
+    write_start(output, reply, size);
+    return true;
+}
+
+static bool transport(void *context, FILE *input, FILE *output)
+{
+    Call *call = context;
+    Node *client = call->client;
+    if (++call->requests > MAX_REQUESTS_PER_SYNC)
+        world_fail(call->world, "endless", "%s never stops sending requests", client->name);
+    Random random = random_split(&call->random);
+    Random keeping = random_split(&random);
+    Random outward = random_split(&random);
+    g_autoptr(GBytes) request = read_all(input);
+    keep_sometimes(&client->old_request, request, &keeping);
+    secrets_observe(call->world, client);
+    meanwhile(call, &random);
+    g_autoptr(GBytes) reply = carry_request(call, request, &outward);
+    if (reply == NULL)
+        return false;
+    meanwhile(call, &random);
+    bool arrived = carry_reply(call, reply, output, &random);
+    keep_sometimes(&client->old_reply, reply, &keeping);
+    return arrived;
+}
+
+/* Runs between two of the library's transactions, or beside one of its readers. */
+static void interrupt(void *context)
+{
+    Call *call = context;
+    Node *node = random_percent(&call->interruption, 50) ? call->client : call->client->server;
+    world_trace(call->world, "just before the library takes a lock:");
+    application_edit(call->world, node, &call->interruption, true);
+}
+
+static void plan_disk_trouble(Call *call, Random *random)
+{
+    Disk *disk = &call->world->disk;
+    Random step;
+    if (happens(call, random, FEATURE_DISK, 25, &step)) {
+        disk->fault = random_below(&step, DISK_FAULT_COUNT);
+        disk->calls_until_fault = (int)random_below(&step, 150);
+        world_trace(call->world, "%s is due after %d calls", DISK_FAULT_NAMES[disk->fault],
+                    disk->calls_until_fault);
+    }
+    if (happens(call, random, FEATURE_INTERRUPT, 50, &call->interruption)) {
+        disk->locks_until_interruption = (int)random_below(&call->interruption, 30);
+        disk->interrupt = interrupt;
+        disk->context = call;
+    }
+}
+
+SynclineClient network_describe_client(const Node *client, const char **names)
+{
+    int count = 0;
+    for (int i = 0; i < TERRITORY_COUNT; i++) {
+        if (client->granted & (1U << i))
+            names[count++] = TERRITORY_NAMES[i];
+    }
+    names[count] = NULL;
+    bool all = client->granted == EVERYTHING;
+    return (SynclineClient){client->name, all ? NULL : names, all, client->read_only};
+}
+
+static void finish_clone(const Call *call)
+{
+    World *world = call->world;
+    Node *client = call->client;
+    node_connect(world, client);
+    g_autoptr(Rows) rows = rows_read(world, client);
+    if (call->tokens_received < rows->len)
+        world_fail(world, "blind", "the leak check cannot read the replies to %s", client->name);
+    if (client->serves) {
+        g_autoptr(Syncline) syncline = syncline_new(client->path);
+        world_expect_ok(world, client, syncline, syncline_init(syncline, NULL, false));
+    }
+}
+
+static json_int_t reported(const json_t *report, const char *field)
+{
+    return json_integer_value(json_object_get(report, field));
+}
+
+static void check_undisturbed(World *world, Node *client, const json_t *report)
+{
+    client->surely_held = client->granted;
+    client->rules = client->server->rules;
+    client->rules_are_current = client->server->rules_are_current;
+    if (reported(report, "pending") != 0)
+        world_fail(world, "left-pending", "%s kept edits made before its sync", client->name);
+    oracle_check_client(world, client);
+}
+
+static SynclineStatus call_library(Call *call, Syncline *syncline)
+{
+    Node *client = call->client;
+    syncline_set_transport(syncline, transport, call);
+    if (client->db != NULL)
+        return syncline_sync(syncline, NULL);
+    const char *names[TERRITORY_COUNT + 1];
+    SynclineClient grant = network_describe_client(client, names);
+    return syncline_clone(syncline, client->server->path, &grant);
+}
+
+static json_int_t run_call(Call *call, Random *random)
+{
+    World *world = call->world;
+    Node *client = call->client;
+    bool cloning = client->db == NULL;
+    world_trace(world, "%s %s", cloning ? "clone" : "sync", client->name);
+    unsigned mishaps = count_mishaps(world);
+    unsigned activity = ++world->activity;
+    world->outcome->syncs++;
+    call->random = random_split(random);
+    client->overlapped = client->syncs_running++ > 0;
+    if (world->depth++ == 0)
+        plan_disk_trouble(call, random);
+    g_autoptr(Syncline) syncline = open_handle(world, client, random);
+    SynclineStatus status = call_library(call, syncline);
+    bool excused = count_mishaps(world) != mishaps || client->overlapped;
+    world_trace(world, "=> %s",
+                status == SYNCLINE_OK ? syncline_report(syncline) : syncline_message(syncline));
+    client->syncs_running--;
+    if (--world->depth == 0)
+        disk_calm(&world->disk);
+    if (!excused)
+        world_expect_ok(world, client, syncline, status);
+    if (cloning && status == SYNCLINE_OK)
+        finish_clone(call);
+    if (client->db == NULL)
+        return 0;
+    secrets_observe(world, client);
+    oracle_check_no_orphans(world, client);
+    oracle_check_no_orphans(world, client->server);
+    if (status != SYNCLINE_OK)
+        return 0;
+    g_autoptr(json_t) report = json_loads(syncline_report(syncline), 0, NULL);
+    if (world->activity == activity && !excused)
+        check_undisturbed(world, client, report);
+    return reported(report, "sent") + reported(report, "received");
+}
+
+void network_sync(World *world, Node *client, Random *random)
+{
+    Call call = {world, client, .calm = random_percent(random, 20)};
+    run_call(&call, random);
+}
+
+json_int_t network_sync_calmly(World *world, Node *client, Random *random)
+{
+    Call call = {world, client, .calm = true};
+    return run_call(&call, random);
+}
+
+void network_deliver_late(World *world, Node *client, Random *random)
+{
+    GBytes *request = client->old_request;
+    if (request == NULL)
+        return;
+    world_trace(world, "an old request of %s arrives", client->name);
+    Call call = {world, client, .calm = true};
+    g_bytes_unref(answer(&call, request, g_bytes_get_size(request), random, true));
+}

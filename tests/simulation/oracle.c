@@ -1,0 +1,135 @@
+#include "oracle.h"
+
+#include "ledger.h"
+#include "secrets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void oracle_check_no_orphans(World *world, Node *node)
+{
+    sqlite3_stmt *statement = node_query(world, node, "PRAGMA foreign_key_check");
+    if (node_next_row(world, node, statement)) {
+        world_fail(world, "orphan", "%s: a row of %s (rowid %d) has no %s", node->name,
+                   sqlite3_column_text(statement, 0), sqlite3_column_int(statement, 1),
+                   sqlite3_column_text(statement, 2));
+    }
+}
+
+static const Row *find_equal(const Rows *rows, const Row *wanted)
+{
+    for (unsigned i = 0; i < rows->len; i++) {
+        const Row *row = rows_at(rows, i);
+        if (row->table == wanted->table &&
+            row_same_values(row, wanted, 0, row->table->column_count))
+            return row;
+    }
+    return NULL;
+}
+
+void oracle_check_client(World *world, Node *client)
+{
+    Node *server = client->server;
+    if (!server->rules_are_current && client->granted != EVERYTHING)
+        return;
+    g_autoptr(Rows) theirs = rows_read(world, server);
+    g_autoptr(Rows) ours = rows_read(world, client);
+    rows_locate(world, server, theirs);
+    for (unsigned i = 0; i < theirs->len; i++) {
+        const Row *row = rows_at(theirs, i);
+        if ((row->territories & client->granted) == 0 || find_equal(ours, row) != NULL)
+            continue;
+        const Row *own = rows_find(ours, row->values[COLUMN_TAG]);
+        world_fail(world, own == NULL ? "missing-row" : "different-row", "%s has %s; %s has %s",
+                   server->name, row_describe(row), client->name,
+                   own == NULL ? "no such row" : row_describe(own));
+    }
+    for (unsigned i = 0; i < ours->len; i++) {
+        const Row *row = find_equal(theirs, rows_at(ours, i));
+        if (row == NULL || (row->territories & client->granted) == 0) {
+            world_fail(world, "extra-row", "%s has %s, which %s", client->name,
+                       row_describe(rows_at(ours, i)),
+                       row == NULL ? "its server lacks" : "is outside its territories");
+        }
+    }
+}
+
+static void check_trigger_ran(World *world)
+{
+    if (!scenario_has(&world->scenario, FEATURE_TRIGGER))
+        return;
+    Node *head = &world->nodes[0];
+    sqlite3_stmt *statement =
+        node_query(world, head, "SELECT tag FROM orders WHERE echo IS NOT 'seen ' || a");
+    if (node_next_row(world, head, statement)) {
+        world_fail(world, "trigger", "the server's trigger missed order %s",
+                   sqlite3_column_text(statement, 0));
+    }
+}
+
+static const char *text_of(const json_t *conflict, const char *field)
+{
+    const char *text = json_string_value(json_object_get(conflict, field));
+    return text == NULL ? "" : text;
+}
+
+/* A client edits only rows that it holds, so wherever such a row has gone since, an update that
+ * cannot move it or attach it to anything is allowed. */
+static bool is_wrongly_forbidden(const World *world, const Node *node, const json_t *conflict)
+{
+    if (node->read_only || strcmp(text_of(conflict, "kind"), "forbidden") != 0 ||
+        strcmp(text_of(conflict, "operation"), "update") != 0 ||
+        (world->scenario.products_go_down && strcmp(text_of(conflict, "table"), "product") == 0))
+        return false;
+    for (unsigned i = 0; i < world->node_count; i++) {
+        const Node *client = &world->nodes[i];
+        if (client->read_only && strcmp(text_of(conflict, "client"), client->name) == 0)
+            return false;
+    }
+    static const char *const harmless[] = {"a", "b", "stamp", "email", "balance", "stock"};
+    const json_t *lost = json_object_get(conflict, "lost");
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++)
+        count += json_object_get(lost, harmless[i]) != NULL;
+    return count == json_object_size(lost);
+}
+
+/* Without this, logging every edit as a conflict would satisfy the ledger. */
+static void check_conflicts_have_causes(const World *world, const Node *node,
+                                        const json_t *conflicts)
+{
+    for (size_t i = 0; i < json_array_size(conflicts); i++) {
+        const json_t *conflict = json_array_get(conflicts, i);
+        char *text = json_dumps(conflict, JSON_COMPACT);
+        world_trace(world, "%s logged %s", node->name, text);
+        if (world->only_writer != NULL)
+            world_fail(world, "needless-conflict", "with one writer, %s has %s", node->name, text);
+        if (is_wrongly_forbidden(world, node, conflict))
+            world_fail(world, "wrongly-forbidden", "%s has %s", node->name, text);
+        free(text);
+    }
+}
+
+void oracle_check_end(World *world)
+{
+    g_autoptr(Rows) rows = rows_read(world, &world->nodes[0]);
+    for (unsigned i = 0; i < rows->len; i++)
+        world_trace(world, "in the end: %s", row_describe(rows_at(rows, i)));
+    g_autoptr(json_t) all_conflicts = json_array();
+    for (unsigned i = 0; i < world->node_count; i++) {
+        Node *node = &world->nodes[i];
+        if (node->db == NULL)
+            continue;
+        g_autoptr(json_t) conflicts = node_conflicts(world, node);
+        check_conflicts_have_causes(world, node, conflicts);
+        json_array_extend(all_conflicts, conflicts);
+        if (node->server != NULL)
+            oracle_check_client(world, node);
+    }
+    world->outcome->conflicts = (unsigned)json_array_size(all_conflicts);
+    check_trigger_ran(world);
+    ledger_audit(world, rows, all_conflicts);
+    /* Last, because closing a database's file drops the locks that SQLite holds on it. */
+    for (unsigned i = 1; i < world->node_count; i++)
+        secrets_check_files(world, &world->nodes[i]);
+}

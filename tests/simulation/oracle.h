@@ -1,0 +1,18 @@
+/* The promises, checked with plain SQL and the library's public reports. */
+#ifndef SIMULATION_ORACLE_H
+#define SIMULATION_ORACLE_H
+
+#include "world.h"
+
+/* Holds whenever no transaction is open: no declared foreign key is broken. */
+void oracle_check_no_orphans(World *world, Node *node);
+
+/* Holds after a sync that nothing disturbed: `client` has exactly its server's rows for its
+ * territories. */
+void oracle_check_client(World *world, Node *client);
+
+/* Holds once every database has settled: all that ledger.h and secrets.h promise, and no conflict
+ * without a cause. */
+void oracle_check_end(World *world);
+
+#endif

@@ -1,0 +1,86 @@
+/* What a seed decides before anything runs: the schema's variants, the rules, and which edits and
+ * mishaps may occur. Each seed leaves many of them out, so that the rest meet more often. */
+#ifndef SIMULATION_SCENARIO_H
+#define SIMULATION_SCENARIO_H
+
+#include "random.h"
+#include "schema.h"
+
+typedef enum {
+    KIND_WHOLE,
+    KIND_TERRITORIES,
+    KIND_TIERS,
+    KIND_COUNT
+} Kind;
+
+/* Sets of territories are bit masks. EVERYTHING is a grant of every row, and the place of rows
+ * that every client gets. */
+enum {
+    TERRITORY_COUNT = 4,
+    ANY_TERRITORY = 15,
+    EVERYTHING = 31
+};
+
+/* Where a customer's territories come from. */
+enum {
+    RULE_COLUMN = 1,
+    RULE_EXPRESSION = 2,
+    RULE_LINK = 4
+};
+
+typedef enum {
+    FEATURE_DELETE,
+    FEATURE_SUM,
+    FEATURE_MOVE,
+    FEATURE_REPARENT,
+    FEATURE_UNIQUE,
+    FEATURE_SWAP,
+    FEATURE_KEY_CHANGE,
+    FEATURE_KEY_SWAP,
+    FEATURE_KEY_REUSE,
+    FEATURE_WRITTEN_ID,
+    FEATURE_COLLIDE,
+    FEATURE_REWRITE,
+    FEATURE_TRIGGER,
+    FEATURE_MEANWHILE,
+    FEATURE_OVERLAP,
+    FEATURE_INTERRUPT,
+    FEATURE_LOSS,
+    FEATURE_REPEAT,
+    FEATURE_DISK,
+    FEATURE_MEMORY,
+    FEATURE_REGRANT,
+    FEATURE_RULES,
+    FEATURE_CLIENT_WINS,
+    FEATURE_COUNT,
+} Feature;
+
+extern const char *const KIND_NAMES[KIND_COUNT];
+extern const char *const FEATURE_NAMES[FEATURE_COUNT];
+extern const char *const TERRITORY_NAMES[TERRITORY_COUNT];
+
+typedef struct {
+    Kind kind;
+    unsigned features;
+    bool has_table[TABLE_COUNT];
+    bool has_territories;
+    bool orders_have_region; /* besides following their customer */
+    bool products_go_down;
+    bool one_writer; /* a single database edits, so nothing may conflict */
+    Random schema_choices;
+    Random policy_choices;
+} Scenario;
+
+/* `allowed` is a mask of the features that may be chosen. */
+Scenario scenario_choose(Random *random, Kind kind, unsigned allowed);
+bool scenario_has(const Scenario *scenario, Feature feature);
+unsigned scenario_choose_rules(const Scenario *scenario, Random *random);
+
+/* The caller frees these. */
+char *scenario_schema_sql(const Scenario *scenario);
+char *scenario_config(const Scenario *scenario, unsigned rules);
+
+/* A query for (tag, territory name) that states the rules afresh, for the oracle. */
+char *scenario_territories_sql(const Scenario *scenario, unsigned rules);
+
+#endif

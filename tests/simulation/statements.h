@@ -1,0 +1,15 @@
+/* Random SQL of the kind that an application writes, knowing nothing of Syncline. */
+#ifndef SIMULATION_STATEMENTS_H
+#define SIMULATION_STATEMENTS_H
+
+#include "rows.h"
+
+/* Returns one edit of `rows`, which are what `node` holds: a statement, or a few that belong
+ * together. It may break a constraint. The caller frees it. */
+char *statements_choose(World *world, const Node *node, const Rows *rows, Random *random);
+
+/* The same, but always a plain insert into `table`. Returns NULL if it would have no parent. */
+char *statements_insert(World *world, const Node *node, const Rows *rows, const Table *table,
+                        Random *random);
+
+#endif

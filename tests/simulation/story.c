@@ -1,0 +1,191 @@
+#include "story.h"
+
+#include "application.h"
+#include "ledger.h"
+#include "network.h"
+#include "oracle.h"
+#include "secrets.h"
+
+/* Returns a grant that a server holding `available` can give. */
+static unsigned pick_grant(const World *world, unsigned available, bool may_be_all, Random *random)
+{
+    if (!world->scenario.has_territories ||
+        (random_percent(random, 15) && may_be_all && available == EVERYTHING))
+        return EVERYTHING;
+    unsigned grant = 0;
+    for (unsigned wanted = 1 + random_below(random, 3); wanted > 0 || grant == 0;) {
+        grant |= (1U << random_below(random, TERRITORY_COUNT)) & available;
+        wanted -= wanted > 0;
+    }
+    return grant;
+}
+
+static const char *describe_grant(const Node *node)
+{
+    const char *names[TERRITORY_COUNT + 1];
+    if (network_describe_client(node, names).all)
+        return "everything";
+    g_autofree char *list = g_strjoinv(", ", (char **)names);
+    return g_intern_string(list);
+}
+
+static Node *add_node(World *world, const char *name, Node *server, bool serves, Random *random)
+{
+    Node *node = &world->nodes[world->node_count];
+    *node = (Node){.index = world->node_count++, .name = name, .server = server, .serves = serves};
+    node->path = g_strdup_printf("%s/%s.db", world->plan->folder, name);
+    node->wal = random_percent(random, 50);
+    node->read_only = random_percent(random, 10) && !serves && !world->scenario.one_writer;
+    node->granted = server ? pick_grant(world, server->granted, true, random) : EVERYTHING;
+    node->ever_granted = node->granted;
+    world_trace(world, "%s: %s journal, %s %s%s%s", name, node->wal ? "WAL" : "rollback",
+                node->read_only ? "reads" : "holds", describe_grant(node), server ? " from " : "",
+                server ? server->name : "");
+    return node;
+}
+
+static void add_nodes(World *world, Random *random)
+{
+    static const char *const laptops[] = {"laptop1", "laptop2", "laptop3"};
+    static const char *const branches[] = {"branch1", "branch2"};
+    static const char *const tills[][2] = {{"till1a", "till1b"}, {"till2a", "till2b"}};
+    Node *head = add_node(world, "hq", NULL, true, random);
+    head->surely_held = EVERYTHING;
+    head->rules_are_current = true;
+    unsigned branch_count = world->scenario.kind == KIND_TIERS ? 1 + random_percent(random, 30) : 0;
+    for (unsigned b = 0; b < branch_count; b++) {
+        Node *branch = add_node(world, branches[b], head, true, random);
+        for (unsigned t = 0, count = 1 + random_percent(random, 40); t < count; t++)
+            add_node(world, tills[b][t], branch, false, random);
+    }
+    unsigned laptop_count = branch_count == 0 ? 2 + random_percent(random, 25)
+                                              : branch_count == 1 && random_percent(random, 40);
+    for (unsigned i = 0; i < laptop_count; i++)
+        add_node(world, laptops[i], head, false, random);
+    if (world->scenario.one_writer)
+        world->only_writer = &world->nodes[random_below(random, world->node_count)];
+}
+
+static void set_rules(World *world, Random *random)
+{
+    Node *head = &world->nodes[0];
+    head->rules = scenario_choose_rules(&world->scenario, random);
+    for (unsigned i = 1; i < world->node_count; i++) {
+        world->nodes[i].rules |= head->rules;
+        world->nodes[i].rules_are_current = false;
+    }
+    g_autofree char *config = scenario_config(&world->scenario, head->rules);
+    g_autofree char *path = g_build_filename(world->plan->folder, "syncline.yaml", NULL);
+    if (!g_file_set_contents_full(path, config, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL))
+        g_error("cannot write %s", path);
+    world_trace(world, "init hq with\n%s", config);
+    g_autoptr(Syncline) syncline = syncline_new(head->path);
+    world_expect_ok(world, head, syncline, syncline_init(syncline, path, false));
+    secrets_observe(world, head);
+}
+
+/* A client that was cloned whole stays so: it has foreign keys that a territory cannot satisfy.
+ * A branch keeps what its tills hold. */
+static void change_grant(World *world, Node *client, Random *random)
+{
+    if (client->granted == EVERYTHING || client->server->surely_held == 0)
+        return;
+    unsigned grant = pick_grant(world, client->server->surely_held, !client->serves, random);
+    for (unsigned i = 0; i < world->node_count; i++) {
+        if (world->nodes[i].server == client)
+            grant |= world->nodes[i].granted;
+    }
+    client->granted = grant;
+    client->ever_granted |= grant;
+    client->surely_held &= grant;
+    world_trace(world, "%s is granted %s", client->name, describe_grant(client));
+    const char *names[TERRITORY_COUNT + 1];
+    SynclineClient description = network_describe_client(client, names);
+    g_autoptr(Syncline) syncline = syncline_new(client->server->path);
+    world_expect_ok(world, client->server, syncline,
+                    syncline_client_set(syncline, &description, false));
+}
+
+static void act(World *world, Random *random)
+{
+    const Scenario *scenario = &world->scenario;
+    Node *client = &world->nodes[1 + random_below(random, world->node_count - 1)];
+    if (client->server->db == NULL)
+        client = client->server;
+    unsigned choice = random_below(random, 100);
+    if (choice < 33) {
+        network_sync(world, client, random);
+    } else if (choice < 37 && scenario_has(scenario, FEATURE_REPEAT)) {
+        network_deliver_late(world, client, random);
+    } else if (choice >= 37 && choice < 43 && scenario_has(scenario, FEATURE_REGRANT) &&
+               client->db != NULL) {
+        change_grant(world, client, random);
+    } else if (choice >= 43 && choice < 46 && scenario_has(scenario, FEATURE_RULES) &&
+               scenario->has_territories) {
+        set_rules(world, random);
+    } else {
+        application_edit(world, world_pick_node(world, random), random, false);
+    }
+}
+
+/* One pass up the tree and one down must do, and a third must find nothing to carry. */
+static void settle(World *world, Random *random)
+{
+    world_trace(world, "settling");
+    world->scenario.features &= ~(1U << FEATURE_MEMORY);
+    for (unsigned i = world->node_count - 1; i > 0; i--) {
+        if (world->nodes[i].db != NULL)
+            network_sync_calmly(world, &world->nodes[i], random);
+    }
+    /* The first client was the last to sync, so it is up to date. */
+    for (unsigned i = 2; i < world->node_count; i++) {
+        if (world->nodes[i].db != NULL)
+            network_sync_calmly(world, &world->nodes[i], random);
+    }
+    for (unsigned i = 1; i < world->node_count; i++) {
+        Node *node = &world->nodes[i];
+        if (node->db != NULL && network_sync_calmly(world, node, random) != 0)
+            world_fail(world, "restless", "%s still sends or receives rows", node->name);
+    }
+}
+
+static void trace_features(const World *world)
+{
+    g_autoptr(GString) text = g_string_new("features:");
+    for (int feature = 0; feature < FEATURE_COUNT; feature++) {
+        if (scenario_has(&world->scenario, feature))
+            g_string_append_printf(text, " %s", FEATURE_NAMES[feature]);
+    }
+    world_trace(world, "%s", text->str);
+}
+
+void story_run(const Plan *plan, Outcome *outcome)
+{
+    Random random = {plan->seed};
+    World world = {plan, outcome, .ledger = ledger_new(), .secrets = secrets_new()};
+    world.scenario = scenario_choose(&random, plan->kind, plan->allowed_features);
+    disk_install(&world.disk);
+    trace_features(&world);
+    add_nodes(&world, &random);
+    world.nodes[0].rules = scenario_choose_rules(&world.scenario, &random);
+    application_install(&world, &random);
+    set_rules(&world, &random);
+    Random step;
+    for (unsigned i = 1; i < world.node_count; i++) {
+        Node *node = &world.nodes[i];
+        bool joins_later = random_percent(&random, 15);
+        if (world_step(&world, &random, &step) && !joins_later && node->server->db != NULL)
+            network_sync_calmly(&world, node, &step);
+    }
+    for (unsigned left = 8 + random_below(&random, 24); left > 0; left--) {
+        if (world_step(&world, &random, &step))
+            act(&world, &step);
+    }
+    settle(&world, &random);
+    oracle_check_end(&world);
+    for (unsigned i = 0; i < world.node_count; i++)
+        node_close(&world.nodes[i]);
+    disk_uninstall(&world.disk);
+    ledger_free(world.ledger);
+    secrets_free(world.secrets);
+}

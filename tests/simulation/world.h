@@ -1,0 +1,116 @@
+/* The state of one seed's run: its databases, the record that the oracle keeps, and the trace.
+ * A run has a process to itself, and the first broken promise ends that process. */
+#ifndef SIMULATION_WORLD_H
+#define SIMULATION_WORLD_H
+
+#include "disk.h"
+#include "scenario.h"
+
+#include <glib.h>
+#include <jansson.h>
+#include <syncline.h>
+
+enum {
+    MAX_NODES = 7,
+    MAX_STEPS = 4096,
+    CHECK_NAME_SIZE = 32
+};
+
+/* What to run. */
+typedef struct {
+    uint64_t seed;
+    Kind kind;
+    unsigned allowed_features;
+    GArray *skipped_steps; /* of uint64_t */
+    bool verbose;
+    bool quiet; /* say nothing even of a failure */
+    const char *folder;
+} Plan;
+
+/* What happened, in memory shared with the process that started the run. */
+typedef struct {
+    char failed_check[CHECK_NAME_SIZE];
+    unsigned step_count;
+    uint64_t steps[MAX_STEPS];
+    unsigned edits;
+    unsigned syncs;
+    unsigned conflicts;
+} Outcome;
+
+typedef struct Node Node;
+
+/* One database, with the application's connection to it. */
+struct Node {
+    unsigned index;
+    const char *name;
+    char *path;
+    Node *server; /* NULL at the head office */
+    bool serves;
+    bool read_only;
+    bool wal;
+    unsigned granted;      /* territories */
+    unsigned ever_granted; /* at any time so far */
+    unsigned surely_held;  /* granted, and known to have arrived */
+    unsigned rules;        /* every customer rule that may be in force here */
+    bool rules_are_current;
+    unsigned syncs_running;
+    bool overlapped;        /* another sync of this client began during the one that is running */
+    sqlite3 *db;            /* NULL until the database is cloned */
+    GHashTable *statements; /* by their SQL */
+    GBytes *old_request;
+    GBytes *old_reply;
+};
+
+typedef struct Ledger Ledger;
+typedef struct Secrets Secrets;
+
+typedef struct {
+    const Plan *plan;
+    Outcome *outcome;
+    Scenario scenario;
+    Disk disk;
+    Node nodes[MAX_NODES]; /* the head office first, and a server before its clients */
+    unsigned node_count;
+    Node *only_writer;
+    Ledger *ledger;
+    Secrets *secrets;
+    unsigned depth;    /* of syncs within syncs */
+    unsigned mishaps;  /* so far; each is an excuse for a call to fail */
+    unsigned activity; /* so far; anything that could leave a sync's result out of date */
+    unsigned tokens;
+    unsigned written_keys;
+    unsigned addends;
+} World;
+
+/* Starts a step with a generator of its own, or returns false if the plan skips it. Skipping a
+ * step leaves the others' choices alone, which is what lets a failing run be shrunk. */
+bool world_step(World *world, Random *parent, Random *step);
+
+void world_trace(const World *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Reports a broken promise and ends the process. */
+G_NORETURN void world_fail(const World *world, const char *check, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Returns a random database that exists. */
+Node *world_pick_node(World *world, Random *random);
+
+/* Fails the run unless `status` is success. */
+void world_expect_ok(const World *world, const Node *node, const Syncline *syncline,
+                     SynclineStatus status);
+
+void node_connect(const World *world, Node *node);
+void node_close(Node *node);
+
+/* Returns a statement that the node keeps; step it to the end with node_next_row. */
+sqlite3_stmt *node_query(const World *world, Node *node, const char *sql);
+bool node_next_row(const World *world, const Node *node, sqlite3_stmt *statement);
+
+/* Returns the node's open conflicts as an array that the caller owns. */
+json_t *node_conflicts(const World *world, const Node *node);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syncline, syncline_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+#endif
