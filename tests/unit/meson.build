@@ -1,1 +1,10 @@
-# Unit tests of the library's pure parts.
+foreach name : ['block', 'merge', 'message', 'sql_text', 'store', 'value']
+  test(
+    name,
+    executable('test_' + name, 'test_@0@.c'.format(name), 'support.c', dependencies: libsyncline),
+    args: ['--tap'],
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach
