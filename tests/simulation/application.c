@@ -18,10 +18,12 @@ static bool execute(const Transaction *transaction, const char *sql)
 {
     const Node *node = transaction->node;
     int status = sqlite3_exec(node->db, sql, NULL, NULL, NULL);
-    if (status == SQLITE_OK)
+    if (status == SQLITE_OK) {
         return true;
-    if (status == SQLITE_CONSTRAINT || (status == SQLITE_BUSY && transaction->may_be_locked))
+    }
+    if (status == SQLITE_CONSTRAINT || (status == SQLITE_BUSY && transaction->may_be_locked)) {
         return false;
+    }
     world_fail(transaction->world, status == SQLITE_BUSY ? "locked-out" : "application",
                "%s: %s: %s", node->name, sqlite3_errmsg(node->db), sql);
 }
@@ -38,14 +40,16 @@ static bool strands_a_child(const Rows *before, const Rows *after)
             const Reference *reference = &row->table->references[r];
             const Row *parent = rows_parent(after, row, reference);
             if (old == NULL || !row_same_values(old, row, reference->first, reference->width)) {
-                if (parent == NULL && !row_is_null(row, reference->first))
+                if (parent == NULL && !row_is_null(row, reference->first)) {
                     return true;
+                }
                 continue;
             }
             const Row *old_parent = rows_parent(before, old, reference);
             if (old_parent != NULL &&
-                (parent == NULL || parent->values[COLUMN_TAG] != old_parent->values[COLUMN_TAG]))
+                (parent == NULL || parent->values[COLUMN_TAG] != old_parent->values[COLUMN_TAG])) {
                 return true;
+            }
         }
     }
     return false;
@@ -53,14 +57,16 @@ static bool strands_a_child(const Rows *before, const Rows *after)
 
 static bool transaction_begin(Transaction *transaction)
 {
-    if (!execute(transaction, "BEGIN IMMEDIATE"))
+    if (!execute(transaction, "BEGIN IMMEDIATE")) {
         return false;
+    }
     transaction->before = rows_read(transaction->world, transaction->node);
     transaction->now = g_array_ref(transaction->before);
     transaction->script = g_string_new(NULL);
     ledger_note_keys(transaction->world->ledger, transaction->before);
-    if (transaction->may_be_locked)
+    if (transaction->may_be_locked) {
         secrets_observe(transaction->world, transaction->node);
+    }
     return true;
 }
 
@@ -69,8 +75,9 @@ static void transaction_try(Transaction *transaction, const char *sql)
 {
     execute(transaction, "SAVEPOINT edit");
     g_autoptr(Rows) after = NULL;
-    if (execute(transaction, sql))
+    if (execute(transaction, sql)) {
         after = rows_read(transaction->world, transaction->node);
+    }
     if (after == NULL || strands_a_child(transaction->now, after)) {
         execute(transaction, "ROLLBACK TO edit; RELEASE edit");
         return;
@@ -81,8 +88,9 @@ static void transaction_try(Transaction *transaction, const char *sql)
     for (unsigned i = 0; transaction->world->plan->verbose && i < after->len; i++) {
         const Row *row = rows_at(after, i);
         if (table_has_assigned_key(row->table) &&
-            rows_find(transaction->now, row->values[COLUMN_TAG]) == NULL)
+            rows_find(transaction->now, row->values[COLUMN_TAG]) == NULL) {
             g_string_append_printf(transaction->script, " /* id %s */", row->values[COLUMN_OWN]);
+        }
     }
     g_array_unref(transaction->now);
     transaction->now = g_steal_pointer(&after);
@@ -111,12 +119,14 @@ static void fill_table(Transaction *transaction, const Table *table, Random *ran
     unsigned count = 1 + random_below(random, table == &TABLES[CUSTOMER] ? 5 : 3);
     for (unsigned i = 0; i < count; i++) {
         Random step;
-        if (!world_step(world, random, &step) || !transaction_begin(transaction))
+        if (!world_step(world, random, &step) || !transaction_begin(transaction)) {
             continue;
+        }
         g_autofree char *sql =
             statements_insert(world, transaction->node, transaction->now, table, &step);
-        if (sql != NULL)
+        if (sql != NULL) {
             transaction_try(transaction, sql);
+        }
         transaction_end(transaction);
     }
 }
@@ -129,8 +139,9 @@ void application_install(World *world, Random *random)
     world_trace(world, "%s", schema);
     execute(&transaction, schema);
     for (int id = 0; id < TABLE_COUNT; id++) {
-        if (world->scenario.has_table[id])
+        if (world->scenario.has_table[id]) {
             fill_table(&transaction, &TABLES[id], random);
+        }
     }
 }
 
@@ -138,12 +149,14 @@ void application_edit(World *world, Node *node, Random *random, bool may_be_lock
 {
     Transaction transaction = {world, world->only_writer != NULL ? world->only_writer : node,
                                .may_be_locked = may_be_locked};
-    if (transaction.node->db == NULL || !transaction_begin(&transaction))
+    if (transaction.node->db == NULL || !transaction_begin(&transaction)) {
         return;
+    }
     for (unsigned left = 1 + random_below(random, 4); left > 0; left--) {
         Random step;
-        if (!world_step(world, random, &step))
+        if (!world_step(world, random, &step)) {
             continue;
+        }
         g_autofree char *sql = statements_choose(world, transaction.node, transaction.now, &step);
         transaction_try(&transaction, sql);
     }

@@ -1,6 +1,5 @@
 /* The application: commits random transactions and enters them in the ledger. */
-#ifndef SIMULATION_APPLICATION_H
-#define SIMULATION_APPLICATION_H
+#pragma once
 
 #include "world.h"
 
@@ -10,5 +9,3 @@ void application_install(World *world, Random *random);
 /* Runs one transaction on `node`, or on the scenario's only writer. Being locked out fails the
  * run unless `may_be_locked`. */
 void application_edit(World *world, Node *node, Random *random, bool may_be_locked);
-
-#endif

@@ -27,14 +27,16 @@ static const Overlay *overlay_of(const sqlite3_file *file)
 static bool fails(Disk *disk, Call call)
 {
     if (disk->calls_until_fault < 0 || (call == CALL_READ) != (disk->fault == DISK_READ_ERROR) ||
-        (disk->fault == DISK_FULL && call != CALL_WRITE))
+        (disk->fault == DISK_FULL && call != CALL_WRITE)) {
         return false;
+    }
     if (disk->calls_until_fault > 0) {
         disk->calls_until_fault--;
         return false;
     }
-    if (disk->fault == DISK_WRITE_ERROR || disk->fault == DISK_READ_ERROR)
+    if (disk->fault == DISK_WRITE_ERROR || disk->fault == DISK_READ_ERROR) {
         disk->calls_until_fault = -1;
+    }
     disk->failed_calls++;
     return true;
 }
@@ -42,24 +44,27 @@ static bool fails(Disk *disk, Call call)
 static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
 {
     const Overlay *overlay = overlay_of(file);
-    if (fails(overlay->disk, CALL_READ))
+    if (fails(overlay->disk, CALL_READ)) {
         return SQLITE_IOERR_READ;
+    }
     return overlay->real->xRead(file, bytes, size, offset);
 }
 
 static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
     const Overlay *overlay = overlay_of(file);
-    if (fails(overlay->disk, CALL_WRITE))
+    if (fails(overlay->disk, CALL_WRITE)) {
         return overlay->disk->fault == DISK_FULL ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+    }
     return overlay->real->xWrite(file, bytes, size, offset);
 }
 
 static int file_truncate(sqlite3_file *file, sqlite3_int64 size)
 {
     const Overlay *overlay = overlay_of(file);
-    if (fails(overlay->disk, CALL_OTHER_CHANGE))
+    if (fails(overlay->disk, CALL_OTHER_CHANGE)) {
         return SQLITE_IOERR_TRUNCATE;
+    }
     return overlay->real->xTruncate(file, size);
 }
 
@@ -71,23 +76,26 @@ static int file_sync(sqlite3_file *file, int flags)
 
 static void before_lock(Disk *disk)
 {
-    if (disk->locks_until_interruption >= 0 && disk->locks_until_interruption-- == 0)
+    if (disk->locks_until_interruption >= 0 && disk->locks_until_interruption-- == 0) {
         disk->interrupt(disk->context);
+    }
 }
 
 static int file_lock(sqlite3_file *file, int level)
 {
     const Overlay *overlay = overlay_of(file);
-    if (level <= SQLITE_LOCK_RESERVED)
+    if (level <= SQLITE_LOCK_RESERVED) {
         before_lock(overlay->disk);
+    }
     return overlay->real->xLock(file, level);
 }
 
 static int file_shm_lock(sqlite3_file *file, int offset, int count, int flags)
 {
     const Overlay *overlay = overlay_of(file);
-    if (flags & SQLITE_SHM_LOCK)
+    if (flags & SQLITE_SHM_LOCK) {
         before_lock(overlay->disk);
+    }
     return overlay->real->xShmLock(file, offset, count, flags);
 }
 
@@ -96,8 +104,9 @@ static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int 
 {
     Disk *disk = (Disk *)vfs;
     int status = disk->real->xOpen(disk->real, name, file, flags, out_flags);
-    if (file->pMethods == NULL)
+    if (file->pMethods == NULL) {
         return status;
+    }
     Overlay *overlay = (Overlay *)((char *)file + disk->real->szOsFile);
     *overlay = (Overlay){.methods = *file->pMethods, .real = file->pMethods, .disk = disk};
     overlay->methods.xRead = file_read;
@@ -114,8 +123,9 @@ static int vfs_delete(sqlite3_vfs *vfs, const char *name, int sync_folder)
 {
     (void)sync_folder;
     Disk *disk = (Disk *)vfs;
-    if (fails(disk, CALL_OTHER_CHANGE))
+    if (fails(disk, CALL_OTHER_CHANGE)) {
         return SQLITE_IOERR_DELETE;
+    }
     return disk->real->xDelete(disk->real, name, 0);
 }
 

@@ -1,8 +1,7 @@
 /* The default SQLite VFS while a seed runs: the real one without fsync and sleep, which can fail a
  * chosen call or let the application in just before a chosen lock. The application's own
  * connections bypass it. */
-#ifndef SIMULATION_DISK_H
-#define SIMULATION_DISK_H
+#pragma once
 
 #include <sqlite3.h>
 #include <stdbool.h>
@@ -34,5 +33,3 @@ void disk_uninstall(Disk *disk);
 
 /* Cancels any fault or interruption, whether it has begun or not. */
 void disk_calm(Disk *disk);
-
-#endif

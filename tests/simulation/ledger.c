@@ -59,8 +59,9 @@ static const char *meaning(const Rows *rows, const Row *row, int column)
         return parent == NULL ? NULL : parent->values[COLUMN_TAG];
     }
     if (row->table->columns[column].role == ROLE_ID &&
-        g_ascii_strtoll(row->values[column], NULL, 10) % WRITTEN_ID_STEP != 0)
+        g_ascii_strtoll(row->values[column], NULL, 10) % WRITTEN_ID_STEP != 0) {
         return g_intern_static_string("assigned");
+    }
     return row->values[column];
 }
 
@@ -71,23 +72,27 @@ static void append_facts(GArray *facts, Fact fact, const Rows *rows, const Row *
     int column = fact.column;
     Role role = row->table->columns[column].role;
     const Reference *reference = table_reference(row->table, column);
-    if (role == ROLE_STAMP || role == ROLE_ECHO || (reference && reference->first != column))
+    if (role == ROLE_STAMP || role == ROLE_ECHO || (reference && reference->first != column)) {
         return;
+    }
     if (role == ROLE_SUM) {
         uint64_t addends = (uint64_t)g_ascii_strtoll(row->values[column], NULL, 10);
-        if (other != NULL)
+        if (other != NULL) {
             addends &= ~(uint64_t)g_ascii_strtoll(other->values[column], NULL, 10);
+        }
         for (; addends != 0; addends &= addends - 1) {
             fact.value = intern_printf("%" G_GUINT64_FORMAT, addends & -addends);
             g_array_append_val(facts, fact);
         }
         return;
     }
-    if (other != NULL && row_same_values(row, other, column, reference ? reference->width : 1))
+    if (other != NULL && row_same_values(row, other, column, reference ? reference->width : 1)) {
         return;
+    }
     fact.value = meaning(rows, row, column);
-    if (other == NULL || fact.value == NULL || fact.value != meaning(other_rows, other, column))
+    if (other == NULL || fact.value == NULL || fact.value != meaning(other_rows, other, column)) {
         g_array_append_val(facts, fact);
+    }
 }
 
 /* Appends the facts of `rows` that `others`, if given, lack. */
@@ -98,8 +103,9 @@ static void append_difference(GArray *facts, const Node *author, const Rows *row
         const Row *row = rows_at(rows, i);
         Fact fact = {.table = row->table, .tag = row->values[COLUMN_TAG], .author = author};
         const Row *other = others == NULL ? NULL : rows_find(others, fact.tag);
-        for (fact.column = 0; fact.column < row->table->column_count; fact.column++)
+        for (fact.column = 0; fact.column < row->table->column_count; fact.column++) {
             append_facts(facts, fact, rows, row, others, other);
+        }
     }
 }
 
@@ -113,15 +119,18 @@ void ledger_note_keys(Ledger *ledger, const Rows *rows)
 {
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
-        if (table_has_assigned_key(row->table))
+        if (table_has_assigned_key(row->table)) {
             continue;
+        }
         void *tag = (void *)row->values[COLUMN_TAG];
         void *key = (void *)intern_printf("%s %s", meaning(rows, row, COLUMN_OWN),
                                           row->values[COLUMN_OWN + row->table->key_width - 1]);
-        if (!g_hash_table_contains(ledger->first_keys, tag))
+        if (!g_hash_table_contains(ledger->first_keys, tag)) {
             g_hash_table_insert(ledger->first_keys, tag, key);
-        if (!g_hash_table_contains(ledger->holders, key))
+        }
+        if (!g_hash_table_contains(ledger->holders, key)) {
             g_hash_table_insert(ledger->holders, key, g_hash_table_new(NULL, NULL));
+        }
         g_hash_table_add(g_hash_table_lookup(ledger->holders, key), tag);
     }
 }
@@ -144,8 +153,9 @@ static void join_holders_of_first_key(void *tag, void *key, void *context)
     GHashTableIter holders;
     g_hash_table_iter_init(&holders, g_hash_table_lookup(ledger->holders, key));
     for (void *holder; g_hash_table_iter_next(&holders, &holder, NULL);) {
-        if (holder == tag)
+        if (holder == tag) {
             continue;
+        }
         void *root = (void *)identity(ledger, tag);
         g_hash_table_insert(ledger->same_row, (void *)identity(ledger, holder), root);
         g_hash_table_insert(ledger->same_row, root, root);
@@ -162,23 +172,27 @@ static const Fact *find_fact(const Ledger *ledger, const GArray *facts, const Fa
     for (unsigned i = 0; i < facts->len; i++) {
         const Fact *other = fact_at(facts, i);
         if (other->column != fact->column || other->table != fact->table ||
-            identity(ledger, other->tag) != row)
+            identity(ledger, other->tag) != row) {
             continue;
+        }
         if (other->value == NULL
                 ? vague
                 : other->value == value ||
-                      (fact->column != COLUMN_TAG && identity(ledger, other->value) == value))
+                      (fact->column != COLUMN_TAG && identity(ledger, other->value) == value)) {
             return other;
+        }
     }
     return NULL;
 }
 
 static const char *literal(const json_t *value)
 {
-    if (json_is_string(value))
+    if (json_is_string(value)) {
         return intern_printf("'%s'", json_string_value(value));
-    if (json_is_integer(value))
+    }
+    if (json_is_integer(value)) {
         return intern_printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    }
     return value == NULL ? NULL : g_intern_static_string("NULL");
 }
 
@@ -193,12 +207,15 @@ static bool conflict_keeps(const json_t *conflict, const Fact *fact)
     const json_t *lost = json_object_get(conflict, "lost");
     const json_t *value = json_object_get(lost, column->name);
     const Reference *reference = table_reference(fact->table, fact->column);
-    if (reference != NULL) /* the log has the parent's key of the time, and not its tag */
+    if (reference != NULL) { /* the log has the parent's key of the time, and not its tag */
         return value != NULL || json_object_get(lost, column[reference->width - 1].name) != NULL;
-    if (column->role == ROLE_SUM)
+    }
+    if (column->role == ROLE_SUM) {
         return (json_integer_value(value) & g_ascii_strtoll(fact->value, NULL, 10)) != 0;
-    if (strcmp(fact->value, "assigned") == 0)
+    }
+    if (strcmp(fact->value, "assigned") == 0) {
         return true;
+    }
     return literal(value) == fact->value;
 }
 
@@ -213,8 +230,9 @@ static bool is_logged(const json_t *conflicts, const Fact *fact,
 {
     for (size_t i = 0; i < json_array_size(conflicts); i++) {
         const json_t *conflict = json_array_get(conflicts, i);
-        if (conflict_says(conflict, "table", fact->table->name) && keeps(conflict, fact))
+        if (conflict_says(conflict, "table", fact->table->name) && keeps(conflict, fact)) {
             return true;
+        }
     }
     return false;
 }
@@ -236,8 +254,9 @@ static bool is_auditable(const Ledger *ledger, const Fact *fact)
 
 static bool may_write(const World *world, const Fact *fact)
 {
-    if (fact->table == &TABLES[PRODUCT] && world->scenario.products_go_down)
+    if (fact->table == &TABLES[PRODUCT] && world->scenario.products_go_down) {
         return fact->author->server == NULL;
+    }
     return !fact->author->read_only;
 }
 
@@ -246,11 +265,13 @@ static void audit_nothing_is_invented(const World *world, const GArray *final)
     const Ledger *ledger = world->ledger;
     for (unsigned i = 0; i < final->len; i++) {
         const Fact *fact = fact_at(final, i);
-        if (!is_auditable(ledger, fact))
+        if (!is_auditable(ledger, fact)) {
             continue;
+        }
         const Fact *origin = find_fact(ledger, ledger->stated, fact, false);
-        if (origin == NULL)
+        if (origin == NULL) {
             world_fail(world, "invented", "%s, which nobody wrote", fact_describe(fact));
+        }
         if (fact->column <= COLUMN_B && !may_write(world, origin)) {
             world_fail(world, "forbidden-write", "%s, which %s may not write", fact_describe(fact),
                        origin->author->name);
@@ -264,8 +285,9 @@ static void audit_nothing_vanished(const World *world, const GArray *final, cons
     for (unsigned i = 0; i < ledger->stated->len; i++) {
         const Fact *fact = fact_at(ledger->stated, i);
         /* Going back to an earlier value may be no net change, so only the first is owed. */
-        if (!is_auditable(ledger, fact) || find_fact(ledger, ledger->stated, fact, false) != fact)
+        if (!is_auditable(ledger, fact) || find_fact(ledger, ledger->stated, fact, false) != fact) {
             continue;
+        }
         if (find_fact(ledger, final, fact, false) == NULL &&
             find_fact(ledger, ledger->retracted, fact, true) == NULL &&
             !is_logged(conflicts, fact, conflict_keeps)) {
@@ -297,8 +319,9 @@ void ledger_audit(const World *world, const Rows *rows, const json_t *conflicts)
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
         const char *tag = row->values[COLUMN_TAG];
-        if (rows_find(rows, tag) != row && !has_several_tags(ledger, tag))
+        if (rows_find(rows, tag) != row && !has_several_tags(ledger, tag)) {
             world_fail(world, "doubled", "%s %s is there twice", row->table->name, tag);
+        }
     }
     g_autoptr(GArray) final = facts_new();
     append_difference(final, NULL, rows, NULL);

@@ -5,8 +5,7 @@
  * are found by comparing the tables before and after it, so cascades and REPLACE need no model.
  * In the end every fact in the data must have been stated, and every stated fact must be in the
  * data, retracted, or in a conflict log. */
-#ifndef SIMULATION_LEDGER_H
-#define SIMULATION_LEDGER_H
+#pragma once
 
 #include "rows.h"
 
@@ -21,5 +20,3 @@ void ledger_record(Ledger *ledger, const Node *author, const Rows *before, const
 
 /* `rows` are the head office's after settling; `conflicts` is every database's log. */
 void ledger_audit(const World *world, const Rows *rows, const json_t *conflicts);
-
-#endif

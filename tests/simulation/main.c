@@ -22,12 +22,14 @@ typedef struct {
 static int find_name(const char *const *names, int count, const char *name)
 {
     for (int i = 0; i < count; i++) {
-        if (g_str_equal(names[i], name))
+        if (g_str_equal(names[i], name)) {
             return i;
+        }
     }
     g_printerr("simulation: \"%s\" is not one of:", name);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         g_printerr(" %s", names[i]);
+    }
     g_printerr("\n");
     return -1;
 }
@@ -68,8 +70,9 @@ static bool parse_features(const char *without, unsigned *allowed)
     g_auto(GStrv) names = g_strsplit(without == NULL ? "" : without, ",", -1);
     for (char **name = names; *name != NULL; name++) {
         int feature = find_name(FEATURE_NAMES, FEATURE_COUNT, *name);
-        if (feature < 0)
+        if (feature < 0) {
             return false;
+        }
         *allowed &= ~(1U << feature);
     }
     return true;
@@ -80,8 +83,9 @@ static bool run_seed(const Options *options, Plan plan, Outcome *outcome)
     g_autoptr(GArray) skipped = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     plan.skipped_steps = skipped;
     plan.verbose = options->verbose;
-    if (runner_run(&plan, options->keep && !options->shrink, outcome))
+    if (runner_run(&plan, options->keep && !options->shrink, outcome)) {
         return true;
+    }
     if (options->shrink) {
         runner_shrink(&plan, outcome);
         plan.verbose = true;
@@ -108,8 +112,9 @@ static bool run_seeds(const Options *options, int kind, unsigned allowed_feature
     }
     g_print("%" PRIu64 " transactions, %" PRIu64 " syncs, %" PRIu64 " conflicts logged\n", edits,
             syncs, conflicts);
-    if (failed > 0 && !options->shrink)
+    if (failed > 0 && !options->shrink) {
         g_print("to see why a seed fails, add: --seed N --shrink\n");
+    }
     g_print("seeds: %" G_GINT64_FORMAT " passed, %" G_GINT64_FORMAT " failed\n",
             options->seeds - failed, failed);
     return failed == 0;
@@ -124,7 +129,8 @@ int main(int argc, char **argv)
     int kind = options.kind == NULL ? KIND_COUNT : find_name(KIND_NAMES, KIND_COUNT, options.kind);
     g_free(options.kind);
     g_free(options.without);
-    if (!usable || kind < 0)
+    if (!usable || kind < 0) {
         return EXIT_USAGE;
+    }
     return run_seeds(&options, kind, allowed_features) ? 0 : 1;
 }

@@ -61,15 +61,17 @@ static GBytes *read_all(FILE *file)
     GByteArray *bytes = g_byte_array_new();
     uint8_t buffer[4096];
     rewind(file);
-    for (size_t size; (size = fread(buffer, 1, sizeof buffer, file)) > 0;)
+    for (size_t size; (size = fread(buffer, 1, sizeof buffer, file)) > 0;) {
         g_byte_array_append(bytes, buffer, (unsigned)size);
+    }
     return g_byte_array_free_to_bytes(bytes);
 }
 
 static void write_start(FILE *file, GBytes *bytes, size_t size)
 {
-    if (size > 0 && fwrite(g_bytes_get_data(bytes, NULL), 1, size, file) != size)
+    if (size > 0 && fwrite(g_bytes_get_data(bytes, NULL), 1, size, file) != size) {
         g_error("cannot write a temporary file");
+    }
 }
 
 /* Gives the first `size` bytes of `request` to the client's server, and returns its reply. */
@@ -85,12 +87,14 @@ static GBytes *answer(Call *call, GBytes *request, size_t size, Random *random, 
     g_autoptr(Syncline) syncline = open_handle(world, server, random);
     unsigned failed_calls = world->disk.failed_calls;
     SynclineStatus status = syncline_answer(syncline, input, output);
-    if (status == SYNCLINE_OK)
+    if (status == SYNCLINE_OK) {
         world_trace(world, "%s answers", server->name);
-    else
+    } else {
         world_trace(world, "%s fails to answer: %s", server->name, syncline_message(syncline));
-    if (!may_fail && world->disk.failed_calls == failed_calls)
+    }
+    if (!may_fail && world->disk.failed_calls == failed_calls) {
         world_expect_ok(world, server, syncline, status);
+    }
     secrets_observe(world, server);
     GBytes *reply = read_all(output);
     call->tokens_received += secrets_check(world, call->client, reply, "a reply to");
@@ -102,14 +106,17 @@ static void meanwhile(Call *call, Random *random)
 {
     World *world = call->world;
     Random step;
-    if (happens(call, random, FEATURE_MEANWHILE, 30, &step) && call->client->db != NULL)
+    if (happens(call, random, FEATURE_MEANWHILE, 30, &step) && call->client->db != NULL) {
         application_edit(world, call->client, &step, false);
-    if (happens(call, random, FEATURE_MEANWHILE, 15, &step))
+    }
+    if (happens(call, random, FEATURE_MEANWHILE, 15, &step)) {
         application_edit(world, world_pick_node(world, &step), &step, false);
+    }
     if (happens(call, random, FEATURE_OVERLAP, 10, &step) && world->depth < MAX_DEPTH) {
         Node *other = world_pick_node(world, &step);
-        if (other->server != NULL)
+        if (other->server != NULL) {
             network_sync(world, other, &step);
+        }
     }
 }
 
@@ -130,8 +137,9 @@ static GBytes *carry_request(Call *call, GBytes *request, Random *random)
     if (happens(call, random, FEATURE_LOSS, 8, &step)) {
         bool cut = random_percent(&step, 40);
         note_mishap(world, cut ? "the request is cut short" : "the request is lost");
-        if (cut)
+        if (cut) {
             g_bytes_unref(answer(call, request, random_below(&step, (unsigned)size), &step, true));
+        }
         return NULL;
     }
     /* A request that another sync of this client has overtaken may be turned away. */
@@ -170,8 +178,9 @@ static bool transport(void *context, FILE *input, FILE *output)
 {
     Call *call = context;
     Node *client = call->client;
-    if (++call->requests > MAX_REQUESTS_PER_SYNC)
+    if (++call->requests > MAX_REQUESTS_PER_SYNC) {
         world_fail(call->world, "endless", "%s never stops sending requests", client->name);
+    }
     Random random = random_split(&call->random);
     Random keeping = random_split(&random);
     Random outward = random_split(&random);
@@ -180,8 +189,9 @@ static bool transport(void *context, FILE *input, FILE *output)
     secrets_observe(call->world, client);
     meanwhile(call, &random);
     g_autoptr(GBytes) reply = carry_request(call, request, &outward);
-    if (reply == NULL)
+    if (reply == NULL) {
         return false;
+    }
     meanwhile(call, &random);
     bool arrived = carry_reply(call, reply, output, &random);
     keep_sometimes(&client->old_reply, reply, &keeping);
@@ -218,8 +228,9 @@ SynclineClient network_describe_client(const Node *client, const char **names)
 {
     int count = 0;
     for (int i = 0; i < TERRITORY_COUNT; i++) {
-        if (client->granted & (1U << i))
+        if (client->granted & (1U << i)) {
             names[count++] = TERRITORY_NAMES[i];
+        }
     }
     names[count] = NULL;
     bool all = client->granted == EVERYTHING;
@@ -232,8 +243,9 @@ static void finish_clone(const Call *call)
     Node *client = call->client;
     node_connect(world, client);
     g_autoptr(Rows) rows = rows_read(world, client);
-    if (call->tokens_received < rows->len)
+    if (call->tokens_received < rows->len) {
         world_fail(world, "blind", "the leak check cannot read the replies to %s", client->name);
+    }
     if (client->serves) {
         g_autoptr(Syncline) syncline = syncline_new(client->path);
         world_expect_ok(world, client, syncline, syncline_init(syncline, NULL, false));
@@ -250,8 +262,9 @@ static void check_undisturbed(World *world, Node *client, const json_t *report)
     client->surely_held = client->granted;
     client->rules = client->server->rules;
     client->rules_are_current = client->server->rules_are_current;
-    if (reported(report, "pending") != 0)
+    if (reported(report, "pending") != 0) {
         world_fail(world, "left-pending", "%s kept edits made before its sync", client->name);
+    }
     oracle_check_client(world, client);
 }
 
@@ -259,8 +272,9 @@ static SynclineStatus call_library(Call *call, Syncline *syncline)
 {
     Node *client = call->client;
     syncline_set_transport(syncline, transport, call);
-    if (client->db != NULL)
+    if (client->db != NULL) {
         return syncline_sync(syncline, NULL);
+    }
     const char *names[TERRITORY_COUNT + 1];
     SynclineClient grant = network_describe_client(client, names);
     return syncline_clone(syncline, client->server->path, &grant);
@@ -277,30 +291,37 @@ static json_int_t run_call(Call *call, Random *random)
     world->outcome->syncs++;
     call->random = random_split(random);
     client->overlapped = client->syncs_running++ > 0;
-    if (world->depth++ == 0)
+    if (world->depth++ == 0) {
         plan_disk_trouble(call, random);
+    }
     g_autoptr(Syncline) syncline = open_handle(world, client, random);
     SynclineStatus status = call_library(call, syncline);
     bool excused = count_mishaps(world) != mishaps || client->overlapped;
     world_trace(world, "=> %s",
                 status == SYNCLINE_OK ? syncline_report(syncline) : syncline_message(syncline));
     client->syncs_running--;
-    if (--world->depth == 0)
+    if (--world->depth == 0) {
         disk_calm(&world->disk);
-    if (!excused)
+    }
+    if (!excused) {
         world_expect_ok(world, client, syncline, status);
-    if (cloning && status == SYNCLINE_OK)
+    }
+    if (cloning && status == SYNCLINE_OK) {
         finish_clone(call);
-    if (client->db == NULL)
+    }
+    if (client->db == NULL) {
         return 0;
+    }
     secrets_observe(world, client);
     oracle_check_no_orphans(world, client);
     oracle_check_no_orphans(world, client->server);
-    if (status != SYNCLINE_OK)
+    if (status != SYNCLINE_OK) {
         return 0;
+    }
     g_autoptr(json_t) report = json_loads(syncline_report(syncline), 0, NULL);
-    if (world->activity == activity && !excused)
+    if (world->activity == activity && !excused) {
         check_undisturbed(world, client, report);
+    }
     return reported(report, "sent") + reported(report, "received");
 }
 
@@ -319,8 +340,9 @@ json_int_t network_sync_calmly(World *world, Node *client, Random *random)
 void network_deliver_late(World *world, Node *client, Random *random)
 {
     GBytes *request = client->old_request;
-    if (request == NULL)
+    if (request == NULL) {
         return;
+    }
     world_trace(world, "an old request of %s arrives", client->name);
     Call call = {world, client, .calm = true};
     g_bytes_unref(answer(&call, request, g_bytes_get_size(request), random, true));

@@ -1,7 +1,6 @@
 /* Clones and syncs through a transport that misbehaves, on a disk that fails, while the
  * applications and other syncs carry on. */
-#ifndef SIMULATION_NETWORK_H
-#define SIMULATION_NETWORK_H
+#pragma once
 
 #include "world.h"
 
@@ -17,5 +16,3 @@ void network_deliver_late(World *world, Node *client, Random *random);
 
 /* Fills `names`, which has room for TERRITORY_COUNT + 1, and describes the node's grant. */
 SynclineClient network_describe_client(const Node *client, const char **names);
-
-#endif

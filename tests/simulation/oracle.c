@@ -21,8 +21,9 @@ static const Row *find_equal(const Rows *rows, const Row *wanted)
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
         if (row->table == wanted->table &&
-            row_same_values(row, wanted, 0, row->table->column_count))
+            row_same_values(row, wanted, 0, row->table->column_count)) {
             return row;
+        }
     }
     return NULL;
 }
@@ -30,15 +31,17 @@ static const Row *find_equal(const Rows *rows, const Row *wanted)
 void oracle_check_client(World *world, Node *client)
 {
     Node *server = client->server;
-    if (!server->rules_are_current && client->granted != EVERYTHING)
+    if (!server->rules_are_current && client->granted != EVERYTHING) {
         return;
+    }
     g_autoptr(Rows) theirs = rows_read(world, server);
     g_autoptr(Rows) ours = rows_read(world, client);
     rows_locate(world, server, theirs);
     for (unsigned i = 0; i < theirs->len; i++) {
         const Row *row = rows_at(theirs, i);
-        if ((row->territories & client->granted) == 0 || find_equal(ours, row) != NULL)
+        if ((row->territories & client->granted) == 0 || find_equal(ours, row) != NULL) {
             continue;
+        }
         const Row *own = rows_find(ours, row->values[COLUMN_TAG]);
         world_fail(world, own == NULL ? "missing-row" : "different-row", "%s has %s; %s has %s",
                    server->name, row_describe(row), client->name,
@@ -56,8 +59,9 @@ void oracle_check_client(World *world, Node *client)
 
 static void check_trigger_ran(World *world)
 {
-    if (!scenario_has(&world->scenario, FEATURE_TRIGGER))
+    if (!scenario_has(&world->scenario, FEATURE_TRIGGER)) {
         return;
+    }
     Node *head = &world->nodes[0];
     sqlite3_stmt *statement =
         node_query(world, head, "SELECT tag FROM orders WHERE echo IS NOT 'seen ' || a");
@@ -79,18 +83,21 @@ static bool is_wrongly_forbidden(const World *world, const Node *node, const jso
 {
     if (node->read_only || strcmp(text_of(conflict, "kind"), "forbidden") != 0 ||
         strcmp(text_of(conflict, "operation"), "update") != 0 ||
-        (world->scenario.products_go_down && strcmp(text_of(conflict, "table"), "product") == 0))
+        (world->scenario.products_go_down && strcmp(text_of(conflict, "table"), "product") == 0)) {
         return false;
+    }
     for (unsigned i = 0; i < world->node_count; i++) {
         const Node *client = &world->nodes[i];
-        if (client->read_only && strcmp(text_of(conflict, "client"), client->name) == 0)
+        if (client->read_only && strcmp(text_of(conflict, "client"), client->name) == 0) {
             return false;
+        }
     }
     static const char *const harmless[] = {"a", "b", "stamp", "email", "balance", "stock"};
     const json_t *lost = json_object_get(conflict, "lost");
     size_t count = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++) {
         count += json_object_get(lost, harmless[i]) != NULL;
+    }
     return count == json_object_size(lost);
 }
 
@@ -102,10 +109,12 @@ static void check_conflicts_have_causes(const World *world, const Node *node,
         const json_t *conflict = json_array_get(conflicts, i);
         char *text = json_dumps(conflict, JSON_COMPACT);
         world_trace(world, "%s logged %s", node->name, text);
-        if (world->only_writer != NULL)
+        if (world->only_writer != NULL) {
             world_fail(world, "needless-conflict", "with one writer, %s has %s", node->name, text);
-        if (is_wrongly_forbidden(world, node, conflict))
+        }
+        if (is_wrongly_forbidden(world, node, conflict)) {
             world_fail(world, "wrongly-forbidden", "%s has %s", node->name, text);
+        }
         free(text);
     }
 }
@@ -113,23 +122,27 @@ static void check_conflicts_have_causes(const World *world, const Node *node,
 void oracle_check_end(World *world)
 {
     g_autoptr(Rows) rows = rows_read(world, &world->nodes[0]);
-    for (unsigned i = 0; i < rows->len; i++)
+    for (unsigned i = 0; i < rows->len; i++) {
         world_trace(world, "in the end: %s", row_describe(rows_at(rows, i)));
+    }
     g_autoptr(json_t) all_conflicts = json_array();
     for (unsigned i = 0; i < world->node_count; i++) {
         Node *node = &world->nodes[i];
-        if (node->db == NULL)
+        if (node->db == NULL) {
             continue;
+        }
         g_autoptr(json_t) conflicts = node_conflicts(world, node);
         check_conflicts_have_causes(world, node, conflicts);
         json_array_extend(all_conflicts, conflicts);
-        if (node->server != NULL)
+        if (node->server != NULL) {
             oracle_check_client(world, node);
+        }
     }
     world->outcome->conflicts = (unsigned)json_array_size(all_conflicts);
     check_trigger_ran(world);
     ledger_audit(world, rows, all_conflicts);
     /* Last, because closing a database's file drops the locks that SQLite holds on it. */
-    for (unsigned i = 1; i < world->node_count; i++)
+    for (unsigned i = 1; i < world->node_count; i++) {
         secrets_check_files(world, &world->nodes[i]);
+    }
 }

@@ -1,6 +1,5 @@
 /* The promises, checked with plain SQL and the library's public reports. */
-#ifndef SIMULATION_ORACLE_H
-#define SIMULATION_ORACLE_H
+#pragma once
 
 #include "world.h"
 
@@ -14,5 +13,3 @@ void oracle_check_client(World *world, Node *client);
 /* Holds once every database has settled: all that ledger.h and secrets.h promise, and no conflict
  * without a cause. */
 void oracle_check_end(World *world);
-
-#endif

@@ -1,6 +1,5 @@
 /* SplitMix64: the same numbers for a seed on every platform and GLib version. */
-#ifndef SIMULATION_RANDOM_H
-#define SIMULATION_RANDOM_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,5 +34,3 @@ static inline Random random_split(Random *random)
 {
     return (Random){random_next(random)};
 }
-
-#endif

@@ -28,8 +28,9 @@ static void read_table(const World *world, Node *node, const Table *table, Rows 
     sqlite3_stmt *statement = node_query(world, node, sql->str);
     while (node_next_row(world, node, statement)) {
         Row row = {.table = table};
-        for (int column = 0; column < table->column_count; column++)
+        for (int column = 0; column < table->column_count; column++) {
             row.values[column] = column_text(statement, column);
+        }
         g_array_append_val(rows, row);
     }
 }
@@ -38,8 +39,9 @@ Rows *rows_read(const World *world, Node *node)
 {
     Rows *rows = g_array_new(FALSE, FALSE, sizeof(Row));
     for (int id = 0; id < TABLE_COUNT; id++) {
-        if (world->scenario.has_table[id])
+        if (world->scenario.has_table[id]) {
             read_table(world, node, &TABLES[id], rows);
+        }
     }
     return rows;
 }
@@ -47,8 +49,9 @@ Rows *rows_read(const World *world, Node *node)
 static unsigned territory_bit(const char *name)
 {
     for (int i = 0; i < TERRITORY_COUNT; i++) {
-        if (g_strcmp0(name, TERRITORY_NAMES[i]) == 0)
+        if (g_strcmp0(name, TERRITORY_NAMES[i]) == 0) {
             return 1U << i;
+        }
     }
     return 0;
 }
@@ -60,16 +63,18 @@ void rows_locate(const World *world, Node *node, Rows *rows)
         Row *row = rows_at(rows, i);
         row->territories = row->table == &TABLES[PRODUCT] ? EVERYTHING : EVERYTHING ^ ANY_TERRITORY;
     }
-    if (!world->scenario.has_territories)
+    if (!world->scenario.has_territories) {
         return;
+    }
     g_autofree char *sql = scenario_territories_sql(&world->scenario, node->rules);
     sqlite3_stmt *statement = node_query(world, node, sql);
     while (node_next_row(world, node, statement)) {
         const char *tag = intern_printf("'%s'", sqlite3_column_text(statement, 0));
         unsigned territory = territory_bit(column_text(statement, 1));
         for (unsigned i = 0; i < rows->len; i++) {
-            if (rows_at(rows, i)->values[COLUMN_TAG] == tag)
+            if (rows_at(rows, i)->values[COLUMN_TAG] == tag) {
                 rows_at(rows, i)->territories |= territory;
+            }
         }
     }
 }
@@ -77,8 +82,9 @@ void rows_locate(const World *world, Node *node, Rows *rows)
 Row *rows_find(const Rows *rows, const char *tag)
 {
     for (unsigned i = 0; i < rows->len; i++) {
-        if (rows_at(rows, i)->values[COLUMN_TAG] == tag)
+        if (rows_at(rows, i)->values[COLUMN_TAG] == tag) {
             return rows_at(rows, i);
+        }
     }
     return NULL;
 }
@@ -88,10 +94,12 @@ const Row *rows_parent(const Rows *rows, const Row *child, const Reference *refe
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
         bool matches = row->table == &TABLES[reference->parent];
-        for (int part = 0; matches && part < reference->width; part++)
+        for (int part = 0; matches && part < reference->width; part++) {
             matches = row->values[COLUMN_OWN + part] == child->values[reference->first + part];
-        if (matches)
+        }
+        if (matches) {
             return row;
+        }
     }
     return NULL;
 }
@@ -104,8 +112,9 @@ bool row_is_null(const Row *row, int column)
 bool row_same_values(const Row *one, const Row *other, int first, int count)
 {
     for (int column = first; column < first + count; column++) {
-        if (one->values[column] != other->values[column])
+        if (one->values[column] != other->values[column]) {
             return false;
+        }
     }
     return true;
 }

@@ -1,6 +1,5 @@
 /* Everything that a database's tables hold at one moment, read with plain SQL. */
-#ifndef SIMULATION_ROWS_H
-#define SIMULATION_ROWS_H
+#pragma once
 
 #include "world.h"
 
@@ -36,5 +35,3 @@ const char *row_describe(const Row *row);
 
 /* Returns the interned result of formatting. */
 const char *intern_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
-
-#endif

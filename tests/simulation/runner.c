@@ -32,14 +32,16 @@ static int run_in_child(const Plan *plan, Outcome *outcome)
     pid_t child = shared == MAP_FAILED ? -1 : fork();
     if (child == 0) {
         alarm(HANG_SECONDS);
-        if (plan->quiet)
+        if (plan->quiet) {
             close(STDERR_FILENO);
+        }
         story_run(plan, shared);
         exit(0); /* not _exit: the leak checker runs on the way out */
     }
     int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) != child)
+    if (child < 0 || waitpid(child, &status, 0) != child) {
         g_error("cannot run a seed in a process of its own");
+    }
     *outcome = *shared;
     munmap(shared, sizeof *shared);
     return status;
@@ -48,8 +50,9 @@ static int run_in_child(const Plan *plan, Outcome *outcome)
 bool runner_run(const Plan *plan, bool keep, Outcome *outcome)
 {
     g_autofree char *folder = g_dir_make_tmp("syncline-simulation-XXXXXX", NULL);
-    if (folder == NULL)
+    if (folder == NULL) {
         g_error("cannot make a folder in %s", g_get_tmp_dir());
+    }
     Plan placed = *plan;
     placed.folder = folder;
     int status = run_in_child(&placed, outcome);
@@ -60,10 +63,11 @@ bool runner_run(const Plan *plan, bool keep, Outcome *outcome)
                     WIFSIGNALED(status) ? g_strsignal(WTERMSIG(status)) : "see standard error");
         }
     }
-    if (keep)
+    if (keep) {
         g_print("the databases are in %s\n", folder);
-    else
+    } else {
         remove_folder(folder);
+    }
     return status == 0;
 }
 
@@ -100,8 +104,10 @@ void runner_shrink(Plan *plan, const Outcome *failure)
     Plan quiet = *plan;
     quiet.quiet = true;
     quiet.verbose = false;
-    for (unsigned chunk = best->step_count / 4; chunk > 1; chunk /= 2)
+    for (unsigned chunk = best->step_count / 4; chunk > 1; chunk /= 2) {
         shrink_pass(&quiet, best, chunk);
-    while (shrink_pass(&quiet, best, 1))
+    }
+    while (shrink_pass(&quiet, best, 1)) {
         continue;
+    }
 }

@@ -1,7 +1,6 @@
 /* Runs each seed in a process and a folder of its own, so that a crash or a hang is only a failed
  * seed, and shrinks a failing one. */
-#ifndef SIMULATION_RUNNER_H
-#define SIMULATION_RUNNER_H
+#pragma once
 
 #include "world.h"
 
@@ -10,5 +9,3 @@ bool runner_run(const Plan *plan, bool keep, Outcome *outcome);
 
 /* Adds to the plan's skipped steps until no more can go without curing its failure, `failure`. */
 void runner_shrink(Plan *plan, const Outcome *failure);
-
-#endif

@@ -39,8 +39,9 @@ Scenario scenario_choose(Random *random, Kind kind, unsigned allowed)
     scenario.policy_choices = random_split(random);
     unsigned density = 30 + random_below(random, 60);
     for (int feature = 0; feature < FEATURE_COUNT; feature++) {
-        if (random_percent(random, density))
+        if (random_percent(random, density)) {
             scenario.features |= (1U << feature) & allowed;
+        }
     }
     scenario.has_table[CUSTOMER] = scenario.has_table[ORDERS] = true;
     scenario.has_table[PRODUCT] = scenario.has_table[LINE] = random_percent(random, 50);
@@ -52,8 +53,9 @@ Scenario scenario_choose(Random *random, Kind kind, unsigned allowed)
     scenario.orders_have_region = random_percent(random, 25);
     scenario.one_writer = !scenario.has_territories && random_percent(random, 20);
     scenario.products_go_down = !scenario.one_writer && random_percent(random, 15);
-    if (scenario.one_writer)
+    if (scenario.one_writer) {
         scenario.features &= ~(1U << FEATURE_TRIGGER); /* it would be a second writer */
+    }
     return scenario;
 }
 
@@ -71,8 +73,9 @@ static const char *column_type(const Table *table, int column, Random *random)
 {
     const Reference *reference = table_reference(table, column);
     if (reference != NULL) {
-        if (reference->parent == PRODUCT)
+        if (reference->parent == PRODUCT) {
             return "TEXT";
+        }
         return reference->nullable ? "INTEGER" : "INTEGER NOT NULL";
     }
     switch (table->columns[column].role) {
@@ -97,8 +100,9 @@ static const char *column_type(const Table *table, int column, Random *random)
 
 static void append_names(GString *sql, const Table *table, int first, int count)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         g_string_append_printf(sql, "%s%s", i == 0 ? "(" : ", ", table->columns[first + i].name);
+    }
     g_string_append_c(sql, ')');
 }
 
@@ -113,10 +117,12 @@ static void append_foreign_key(GString *sql, const Table *table, const Reference
     g_string_append_printf(sql, " REFERENCES %s ", parent->name);
     append_names(sql, parent, COLUMN_OWN, parent->key_width);
     g_string_append(sql, on_delete[random_below(random, reference->nullable ? 5 : 4)]);
-    if (random_percent(random, 65))
+    if (random_percent(random, 65)) {
         g_string_append(sql, " ON UPDATE CASCADE");
-    if (random_percent(random, 25))
+    }
+    if (random_percent(random, 25)) {
         g_string_append(sql, " DEFERRABLE INITIALLY DEFERRED");
+    }
 }
 
 static void append_table(GString *sql, const Table *table, Random *random)
@@ -131,8 +137,9 @@ static void append_table(GString *sql, const Table *table, Random *random)
         g_string_append(sql, ", PRIMARY KEY ");
         append_names(sql, table, COLUMN_OWN, table->key_width);
     }
-    for (int i = 0; i < table->reference_count; i++)
+    for (int i = 0; i < table->reference_count; i++) {
         append_foreign_key(sql, table, &table->references[i], random);
+    }
     bool without_rowid = !table_has_assigned_key(table) && random_percent(random, 50);
     g_string_append(sql, without_rowid ? ") WITHOUT ROWID;\n" : ");\n");
 }
@@ -142,8 +149,9 @@ char *scenario_schema_sql(const Scenario *scenario)
     Random random = scenario->schema_choices;
     GString *sql = g_string_new(NULL);
     for (int id = 0; id < TABLE_COUNT; id++) {
-        if (scenario->has_table[id])
+        if (scenario->has_table[id]) {
             append_table(sql, &TABLES[id], &random);
+        }
     }
     if (scenario_has(scenario, FEATURE_TRIGGER)) {
         const char *body = "BEGIN UPDATE orders SET echo = 'seen ' || a WHERE id = NEW.id; END;";
@@ -165,8 +173,9 @@ static void append_policies(GString *config, const Scenario *scenario, const Tab
     g_string_append_printf(config, "    merge: {b: %s",
                            policies[random_below(random, MIN(choices, 2))]);
     int sum = table_column(table, ROLE_SUM);
-    if (sum >= 0)
+    if (sum >= 0) {
         g_string_append_printf(config, ", %s: sum", table->columns[sum].name);
+    }
     g_string_append(config, "}\n");
 }
 
@@ -180,16 +189,21 @@ static void append_territory_rule(GString *config, const Scenario *scenario, Tab
         [TEAM] = "follows: customer",
     };
     g_string_append_printf(config, "    %s\n", fixed[id]);
-    if (id == ORDERS && scenario->orders_have_region)
+    if (id == ORDERS && scenario->orders_have_region) {
         g_string_append(config, "    territory: region\n");
-    if (id != CUSTOMER)
+    }
+    if (id != CUSTOMER) {
         return;
-    if (rules & RULE_COLUMN)
+    }
+    if (rules & RULE_COLUMN) {
         g_string_append(config, "      - column: region\n");
-    if (rules & RULE_EXPRESSION)
+    }
+    if (rules & RULE_EXPRESSION) {
         g_string_append(config, "      - expression: \"" ZONE_EXPRESSION "\"\n");
-    if (rules & RULE_LINK)
+    }
+    if (rules & RULE_LINK) {
         g_string_append(config, "      - through: team.member\n");
+    }
 }
 
 char *scenario_config(const Scenario *scenario, unsigned rules)
@@ -197,14 +211,17 @@ char *scenario_config(const Scenario *scenario, unsigned rules)
     Random random = scenario->policy_choices;
     GString *config = g_string_new("tables:\n");
     for (int id = 0; id < TABLE_COUNT; id++) {
-        if (!scenario->has_table[id])
+        if (!scenario->has_table[id]) {
             continue;
+        }
         g_string_append_printf(config, "  %s:\n", TABLES[id].name);
         append_policies(config, scenario, &TABLES[id], &random);
-        if (id == PRODUCT && scenario->products_go_down)
+        if (id == PRODUCT && scenario->products_go_down) {
             g_string_append(config, "    direction: down\n");
-        if (scenario->has_territories)
+        }
+        if (scenario->has_territories) {
             append_territory_rule(config, scenario, id, rules);
+        }
     }
     return g_string_free(config, FALSE);
 }
@@ -212,16 +229,20 @@ char *scenario_config(const Scenario *scenario, unsigned rules)
 char *scenario_territories_sql(const Scenario *scenario, unsigned rules)
 {
     GString *sql = g_string_new("WITH RECURSIVE c(id, place) AS (SELECT NULL, NULL");
-    if (rules & RULE_COLUMN)
+    if (rules & RULE_COLUMN) {
         g_string_append(sql, " UNION SELECT id, region FROM customer");
-    if (rules & RULE_EXPRESSION)
+    }
+    if (rules & RULE_EXPRESSION) {
         g_string_append(sql, " UNION SELECT id, " ZONE_EXPRESSION " FROM customer");
-    if (rules & RULE_LINK)
+    }
+    if (rules & RULE_LINK) {
         g_string_append(sql, " UNION SELECT customer_id, member FROM team");
+    }
     g_string_append(sql, "), o(id, place) AS"
                          " (SELECT orders.id, place FROM orders JOIN c ON c.id = customer_id");
-    if (scenario->orders_have_region)
+    if (scenario->orders_have_region) {
         g_string_append(sql, " UNION SELECT id, region FROM orders");
+    }
     if (scenario->has_table[NOTE]) {
         g_string_append(sql, "), n(id, place) AS"
                              " (SELECT note.id, place FROM note JOIN c ON c.id = customer_id"
@@ -238,8 +259,9 @@ char *scenario_territories_sql(const Scenario *scenario, unsigned rules)
         [TEAM] = " UNION ALL SELECT tag, place FROM team JOIN c ON c.id = customer_id",
     };
     for (int id = 0; id < TABLE_COUNT; id++) {
-        if (scenario->has_table[id])
+        if (scenario->has_table[id]) {
             g_string_append(sql, selects[id]);
+        }
     }
     return g_string_free(sql, FALSE);
 }

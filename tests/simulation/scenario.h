@@ -1,7 +1,6 @@
 /* What a seed decides before anything runs: the schema's variants, the rules, and which edits and
  * mishaps may occur. Each seed leaves many of them out, so that the rest meet more often. */
-#ifndef SIMULATION_SCENARIO_H
-#define SIMULATION_SCENARIO_H
+#pragma once
 
 #include "random.h"
 #include "schema.h"
@@ -82,5 +81,3 @@ char *scenario_config(const Scenario *scenario, unsigned rules);
 
 /* A query for (tag, territory name) that states the rules afresh, for the oracle. */
 char *scenario_territories_sql(const Scenario *scenario, unsigned rules);
-
-#endif

@@ -53,8 +53,9 @@ const Table TABLES[TABLE_COUNT] = {
 int table_column(const Table *table, Role role)
 {
     for (int column = 0; column < table->column_count; column++) {
-        if (table->columns[column].role == role)
+        if (table->columns[column].role == role) {
             return column;
+        }
     }
     return -1;
 }
@@ -63,8 +64,9 @@ const Reference *table_reference(const Table *table, int column)
 {
     for (int i = 0; i < table->reference_count; i++) {
         const Reference *reference = &table->references[i];
-        if (column >= reference->first && column < reference->first + reference->width)
+        if (column >= reference->first && column < reference->first + reference->width) {
             return reference;
+        }
     }
     return NULL;
 }

@@ -2,8 +2,7 @@
  *
  * Every table starts with the same columns: `tag`, which names the row for life whatever happens
  * to its key, `a` and `b`, which take a new token at every write, and `stamp`. */
-#ifndef SIMULATION_SCHEMA_H
-#define SIMULATION_SCHEMA_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -85,5 +84,3 @@ int table_column(const Table *table, Role role);
 const Reference *table_reference(const Table *table, int column);
 
 bool table_has_assigned_key(const Table *table);
-
-#endif

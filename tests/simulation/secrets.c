@@ -35,8 +35,9 @@ const char *secrets_new_token(World *world, const Node *author, char letter)
 {
     unsigned token = ++world->tokens;
     g_assert(token < MAX_TOKENS);
-    for (const Node *node = author; node != NULL; node = node->server)
+    for (const Node *node = author; node != NULL; node = node->server) {
         world->secrets->authors[token] |= 1U << node->index;
+    }
     return intern_printf("'~%c%04u~'", letter, token);
 }
 
@@ -45,20 +46,23 @@ static unsigned next_token(const char **at, const char *end)
 {
     while (end - *at >= TOKEN_SIZE) {
         const char *start = memchr(*at, '~', (size_t)(end - *at) - TOKEN_SIZE + 1);
-        if (start == NULL)
+        if (start == NULL) {
             break;
+        }
         *at = start + 1;
         if ((start[1] == 't' || start[1] == 'v') && start[TOKEN_SIZE - 1] == '~' &&
-            strspn(start + 2, "0123456789") == TOKEN_DIGITS)
+            strspn(start + 2, "0123456789") == TOKEN_DIGITS) {
             return (unsigned)g_ascii_strtoull(start + 2, NULL, 10);
+        }
     }
     return 0;
 }
 
 void secrets_observe(World *world, Node *node)
 {
-    if (!world->scenario.has_territories || !node->serves || node->db == NULL)
+    if (!world->scenario.has_territories || !node->serves || node->db == NULL) {
         return;
+    }
     g_autoptr(Rows) rows = rows_read(world, node);
     rows_locate(world, node, rows);
     for (unsigned i = 0; i < rows->len; i++) {
@@ -80,8 +84,9 @@ static unsigned check_plain(const World *world, const Node *client, const char *
     for (unsigned token; (token = next_token(&at, end)) != 0; found++) {
         if (client->ever_granted != EVERYTHING &&
             (secrets->territories[token] & client->ever_granted) == 0 &&
-            (secrets->authors[token] & (1U << client->index)) == 0)
+            (secrets->authors[token] & (1U << client->index)) == 0) {
             world_fail(world, "leak", "%.*s is in %s %s", TOKEN_SIZE, at - 1, where, client->name);
+        }
     }
     return found;
 }
@@ -92,19 +97,22 @@ unsigned secrets_check(const World *world, const Node *client, GBytes *bytes, co
     Secrets *secrets = world->secrets;
     size_t size = 0;
     const char *at = g_bytes_get_data(bytes, &size);
-    if (size == 0)
+    if (size == 0) {
         return 0;
+    }
     const char *end = at + size;
     unsigned found = check_plain(world, client, at, size, where);
     /* Looking for frames anywhere keeps this independent of the message format. */
     for (; (at = memmem(at, (size_t)(end - at), zstd_magic, sizeof zstd_magic)) != NULL; at++) {
         size_t packed = ZSTD_findFrameCompressedSize(at, (size_t)(end - at));
-        if (ZSTD_isError(packed))
+        if (ZSTD_isError(packed)) {
             continue;
+        }
         size_t plain =
             ZSTD_decompressDCtx(secrets->zstd, secrets->frame, MAX_FRAME_SIZE, at, packed);
-        if (!ZSTD_isError(plain))
+        if (!ZSTD_isError(plain)) {
             found += check_plain(world, client, secrets->frame, plain, where);
+        }
     }
     return found;
 }
@@ -116,8 +124,9 @@ void secrets_check_files(const World *world, const Node *client)
         g_autofree char *path = g_strconcat(client->path, suffixes[i], NULL);
         char *contents = NULL;
         size_t size = 0;
-        if (!g_file_get_contents(path, &contents, &size, NULL))
+        if (!g_file_get_contents(path, &contents, &size, NULL)) {
             continue;
+        }
         g_autoptr(GBytes) bytes = g_bytes_new_take(contents, size);
         secrets_check(world, client, bytes, "the file of");
     }

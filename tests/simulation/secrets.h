@@ -1,8 +1,7 @@
 /* Tokens, and who may see them. A token is a tag or a written value that occurs once in a run and
  * can be recognised in raw bytes. A client may see it if it was ever in a row that was then in a
  * territory ever granted to the client, or if it was written at or below that client. */
-#ifndef SIMULATION_SECRETS_H
-#define SIMULATION_SECRETS_H
+#pragma once
 
 #include "rows.h"
 
@@ -22,5 +21,3 @@ unsigned secrets_check(const World *world, const Node *client, GBytes *bytes, co
 
 /* Checks every byte of the client's files, free pages included. */
 void secrets_check_files(const World *world, const Node *client);
-
-#endif

@@ -27,8 +27,9 @@ static const Row *pick_row(const Draft *draft, const Table *table, const Row *ex
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
     for (unsigned i = 0; i < draft->rows->len; i++) {
         Row *row = rows_at(draft->rows, i);
-        if (row->table == table && row != except)
+        if (row->table == table && row != except) {
             g_ptr_array_add(candidates, row);
+        }
     }
     /* The last row is the likeliest to be unsent, and to have its rowid reused. */
     bool last = random_percent(draft->random, 25);
@@ -41,8 +42,9 @@ static const char *pick_territory(const Draft *draft)
 {
     unsigned wanted = random_percent(draft->random, 60) ? draft->node->granted : EVERYTHING;
     unsigned index = random_below(draft->random, TERRITORY_COUNT);
-    while ((wanted & (1U << index)) == 0)
+    while ((wanted & (1U << index)) == 0) {
         index = (index + 1) % TERRITORY_COUNT;
+    }
     return intern_printf("'%s'", TERRITORY_NAMES[index]);
 }
 
@@ -50,8 +52,9 @@ static const char *pick_territory(const Draft *draft)
 static unsigned pick_written_key(const Draft *draft)
 {
     unsigned used = draft->world->written_keys;
-    if (sometimes(draft, FEATURE_KEY_REUSE, 40) && used > 0)
+    if (sometimes(draft, FEATURE_KEY_REUSE, 40) && used > 0) {
         return used - random_below(draft->random, MIN(used, 3));
+    }
     return ++draft->world->written_keys;
 }
 
@@ -99,21 +102,26 @@ static const char *pick_value(const Draft *draft, int column)
 static bool pick_parent(const Draft *draft, const Reference *reference, Row *row)
 {
     const Row *parent = pick_row(draft, &TABLES[reference->parent], NULL);
-    if (reference->nullable && random_percent(draft->random, reference->parent == ORDERS ? 65 : 35))
+    if (reference->nullable &&
+        random_percent(draft->random, reference->parent == ORDERS ? 65 : 35)) {
         parent = NULL;
-    for (int part = 0; part < reference->width; part++)
+    }
+    for (int part = 0; part < reference->width; part++) {
         row->values[reference->first + part] = parent ? parent->values[COLUMN_OWN + part] : "NULL";
+    }
     return parent != NULL || reference->nullable;
 }
 
 static bool invent_row(const Draft *draft, Row *row)
 {
     *row = (Row){.table = draft->table};
-    for (int column = 0; column < draft->table->column_count; column++)
+    for (int column = 0; column < draft->table->column_count; column++) {
         row->values[column] = pick_value(draft, column);
+    }
     for (int i = 0; i < draft->table->reference_count; i++) {
-        if (!pick_parent(draft, &draft->table->references[i], row))
+        if (!pick_parent(draft, &draft->table->references[i], row)) {
             return false;
+        }
     }
     return true;
 }
@@ -121,8 +129,9 @@ static bool invent_row(const Draft *draft, Row *row)
 static void append_insert(const Draft *draft, const char *verb, const Row *row)
 {
     g_string_append_printf(draft->sql, "%s INTO %s VALUES (", verb, row->table->name);
-    for (int column = 0; column < row->table->column_count; column++)
+    for (int column = 0; column < row->table->column_count; column++) {
         g_string_append_printf(draft->sql, "%s%s", column == 0 ? "" : ", ", row->values[column]);
+    }
     g_string_append_c(draft->sql, ')');
 }
 
@@ -144,16 +153,18 @@ static void append_update(const Draft *draft, const char *verb, const Row *row, 
 static void write_insert(const Draft *draft)
 {
     Row row;
-    if (invent_row(draft, &row))
+    if (invent_row(draft, &row)) {
         append_insert(draft, "INSERT", &row);
+    }
 }
 
 static void write_update(const Draft *draft)
 {
     int column = random_percent(draft->random, 50) ? COLUMN_A : COLUMN_B;
     const char *value = pick_value(draft, column);
-    if (random_percent(draft->random, 60))
+    if (random_percent(draft->random, 60)) {
         value = intern_printf("%s, stamp = %s", value, pick_value(draft, COLUMN_STAMP));
+    }
     append_update(draft, "UPDATE", draft->row, column, value);
 }
 
@@ -173,8 +184,9 @@ static void write_delete_and_insert(const Draft *draft)
 static void write_addition(const Draft *draft)
 {
     int column = table_column(draft->table, ROLE_SUM);
-    if (column < 0 || draft->world->addends == MAX_ADDENDS)
+    if (column < 0 || draft->world->addends == MAX_ADDENDS) {
         return;
+    }
     uint64_t addend = UINT64_C(1) << (2 * draft->world->addends++);
     append_update(
         draft, "UPDATE", draft->row, column,
@@ -184,8 +196,9 @@ static void write_addition(const Draft *draft)
 static void write_role(const Draft *draft, Role role)
 {
     int column = table_column(draft->table, role);
-    if (column >= 0)
+    if (column >= 0) {
         append_update(draft, "UPDATE", draft->row, column, pick_value(draft, column));
+    }
 }
 
 static void write_move(const Draft *draft)
@@ -201,19 +214,23 @@ static void write_unique(const Draft *draft)
 static void write_reparent(const Draft *draft)
 {
     const Table *table = draft->table;
-    if (table->reference_count == 0)
+    if (table->reference_count == 0) {
         return;
+    }
     const Reference *reference =
         &table->references[random_below(draft->random, (unsigned)table->reference_count)];
     bool changes_key = reference->first == COLUMN_OWN;
     Row row = *draft->row;
     if ((changes_key && !sometimes(draft, FEATURE_KEY_CHANGE, 100)) ||
-        !pick_parent(draft, reference, &row))
+        !pick_parent(draft, reference, &row)) {
         return;
+    }
     const char *value = row.values[reference->first];
-    for (int column = reference->first + 1; column < reference->first + reference->width; column++)
+    for (int column = reference->first + 1; column < reference->first + reference->width;
+         column++) {
         value =
             intern_printf("%s, %s = %s", value, table->columns[column].name, row.values[column]);
+    }
     append_update(draft, "UPDATE", &row, reference->first, value);
 }
 
@@ -233,8 +250,9 @@ static void write_key_change(const Draft *draft)
 static void append_swap(const Draft *draft, int column, const char *spare)
 {
     const Row *other = pick_row(draft, draft->table, draft->row);
-    if (column < 0 || other == NULL)
+    if (column < 0 || other == NULL) {
         return;
+    }
     append_update(draft, "UPDATE", draft->row, column, spare);
     append_update(draft, "UPDATE", other, column, draft->row->values[column]);
     append_update(draft, "UPDATE", draft->row, column, other->values[column]);
@@ -247,8 +265,9 @@ static void write_swap(const Draft *draft)
 
 static void write_key_swap(const Draft *draft)
 {
-    if (!table_has_assigned_key(draft->table))
+    if (!table_has_assigned_key(draft->table)) {
         append_swap(draft, last_key_column(draft->table), "0");
+    }
 }
 
 /* Runs into the draft's row, on its written key or its unique column, and says what to do then. */
@@ -257,10 +276,12 @@ static void write_collision(const Draft *draft)
     bool assigned = table_has_assigned_key(draft->table);
     int last = assigned ? table_column(draft->table, ROLE_UNIQUE) : last_key_column(draft->table);
     Row row;
-    if (last < 0 || !invent_row(draft, &row))
+    if (last < 0 || !invent_row(draft, &row)) {
         return;
-    for (int column = assigned ? last : COLUMN_OWN; column <= last; column++)
+    }
+    for (int column = assigned ? last : COLUMN_OWN; column <= last; column++) {
         row.values[column] = draft->row->values[column];
+    }
     const Row *other = pick_row(draft, draft->table, draft->row);
     unsigned choice = random_below(draft->random, 5);
     if (choice < 2 && other != NULL) {
@@ -313,12 +334,14 @@ char *statements_choose(World *world, const Node *node, const Rows *rows, Random
         Feature feature = EDITS[edit].feature;
         if (random_below(random, MAX_WEIGHT) >= EDITS[edit].weight ||
             !world->scenario.has_table[table] ||
-            (feature != FEATURE_COUNT && !scenario_has(&world->scenario, feature)))
+            (feature != FEATURE_COUNT && !scenario_has(&world->scenario, feature))) {
             continue;
+        }
         draft.table = &TABLES[table];
         draft.row = pick_row(&draft, draft.table, NULL);
-        if (draft.row != NULL || EDITS[edit].write == write_insert)
+        if (draft.row != NULL || EDITS[edit].write == write_insert) {
             EDITS[edit].write(&draft);
+        }
     }
     return g_string_free(draft.sql, FALSE);
 }

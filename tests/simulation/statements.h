@@ -1,6 +1,5 @@
 /* Random SQL of the kind that an application writes, knowing nothing of Syncline. */
-#ifndef SIMULATION_STATEMENTS_H
-#define SIMULATION_STATEMENTS_H
+#pragma once
 
 #include "rows.h"
 
@@ -11,5 +10,3 @@ char *statements_choose(World *world, const Node *node, const Rows *rows, Random
 /* The same, but always a plain insert into `table`. Returns NULL if it would have no parent. */
 char *statements_insert(World *world, const Node *node, const Rows *rows, const Table *table,
                         Random *random);
-
-#endif

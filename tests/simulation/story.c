@@ -10,8 +10,9 @@
 static unsigned pick_grant(const World *world, unsigned available, bool may_be_all, Random *random)
 {
     if (!world->scenario.has_territories ||
-        (random_percent(random, 15) && may_be_all && available == EVERYTHING))
+        (random_percent(random, 15) && may_be_all && available == EVERYTHING)) {
         return EVERYTHING;
+    }
     unsigned grant = 0;
     for (unsigned wanted = 1 + random_below(random, 3); wanted > 0 || grant == 0;) {
         grant |= (1U << random_below(random, TERRITORY_COUNT)) & available;
@@ -23,8 +24,9 @@ static unsigned pick_grant(const World *world, unsigned available, bool may_be_a
 static const char *describe_grant(const Node *node)
 {
     const char *names[TERRITORY_COUNT + 1];
-    if (network_describe_client(node, names).all)
+    if (network_describe_client(node, names).all) {
         return "everything";
+    }
     g_autofree char *list = g_strjoinv(", ", (char **)names);
     return g_intern_string(list);
 }
@@ -55,15 +57,18 @@ static void add_nodes(World *world, Random *random)
     unsigned branch_count = world->scenario.kind == KIND_TIERS ? 1 + random_percent(random, 30) : 0;
     for (unsigned b = 0; b < branch_count; b++) {
         Node *branch = add_node(world, branches[b], head, true, random);
-        for (unsigned t = 0, count = 1 + random_percent(random, 40); t < count; t++)
+        for (unsigned t = 0, count = 1 + random_percent(random, 40); t < count; t++) {
             add_node(world, tills[b][t], branch, false, random);
+        }
     }
     unsigned laptop_count = branch_count == 0 ? 2 + random_percent(random, 25)
                                               : branch_count == 1 && random_percent(random, 40);
-    for (unsigned i = 0; i < laptop_count; i++)
+    for (unsigned i = 0; i < laptop_count; i++) {
         add_node(world, laptops[i], head, false, random);
-    if (world->scenario.one_writer)
+    }
+    if (world->scenario.one_writer) {
         world->only_writer = &world->nodes[random_below(random, world->node_count)];
+    }
 }
 
 static void set_rules(World *world, Random *random)
@@ -76,8 +81,9 @@ static void set_rules(World *world, Random *random)
     }
     g_autofree char *config = scenario_config(&world->scenario, head->rules);
     g_autofree char *path = g_build_filename(world->plan->folder, "syncline.yaml", NULL);
-    if (!g_file_set_contents_full(path, config, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL))
+    if (!g_file_set_contents_full(path, config, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL)) {
         g_error("cannot write %s", path);
+    }
     world_trace(world, "init hq with\n%s", config);
     g_autoptr(Syncline) syncline = syncline_new(head->path);
     world_expect_ok(world, head, syncline, syncline_init(syncline, path, false));
@@ -88,12 +94,14 @@ static void set_rules(World *world, Random *random)
  * A branch keeps what its tills hold. */
 static void change_grant(World *world, Node *client, Random *random)
 {
-    if (client->granted == EVERYTHING || client->server->surely_held == 0)
+    if (client->granted == EVERYTHING || client->server->surely_held == 0) {
         return;
+    }
     unsigned grant = pick_grant(world, client->server->surely_held, !client->serves, random);
     for (unsigned i = 0; i < world->node_count; i++) {
-        if (world->nodes[i].server == client)
+        if (world->nodes[i].server == client) {
             grant |= world->nodes[i].granted;
+        }
     }
     client->granted = grant;
     client->ever_granted |= grant;
@@ -110,8 +118,9 @@ static void act(World *world, Random *random)
 {
     const Scenario *scenario = &world->scenario;
     Node *client = &world->nodes[1 + random_below(random, world->node_count - 1)];
-    if (client->server->db == NULL)
+    if (client->server->db == NULL) {
         client = client->server;
+    }
     unsigned choice = random_below(random, 100);
     if (choice < 33) {
         network_sync(world, client, random);
@@ -134,18 +143,21 @@ static void settle(World *world, Random *random)
     world_trace(world, "settling");
     world->scenario.features &= ~(1U << FEATURE_MEMORY);
     for (unsigned i = world->node_count - 1; i > 0; i--) {
-        if (world->nodes[i].db != NULL)
+        if (world->nodes[i].db != NULL) {
             network_sync_calmly(world, &world->nodes[i], random);
+        }
     }
     /* The first client was the last to sync, so it is up to date. */
     for (unsigned i = 2; i < world->node_count; i++) {
-        if (world->nodes[i].db != NULL)
+        if (world->nodes[i].db != NULL) {
             network_sync_calmly(world, &world->nodes[i], random);
+        }
     }
     for (unsigned i = 1; i < world->node_count; i++) {
         Node *node = &world->nodes[i];
-        if (node->db != NULL && network_sync_calmly(world, node, random) != 0)
+        if (node->db != NULL && network_sync_calmly(world, node, random) != 0) {
             world_fail(world, "restless", "%s still sends or receives rows", node->name);
+        }
     }
 }
 
@@ -153,8 +165,9 @@ static void trace_features(const World *world)
 {
     g_autoptr(GString) text = g_string_new("features:");
     for (int feature = 0; feature < FEATURE_COUNT; feature++) {
-        if (scenario_has(&world->scenario, feature))
+        if (scenario_has(&world->scenario, feature)) {
             g_string_append_printf(text, " %s", FEATURE_NAMES[feature]);
+        }
     }
     world_trace(world, "%s", text->str);
 }
@@ -174,17 +187,20 @@ void story_run(const Plan *plan, Outcome *outcome)
     for (unsigned i = 1; i < world.node_count; i++) {
         Node *node = &world.nodes[i];
         bool joins_later = random_percent(&random, 15);
-        if (world_step(&world, &random, &step) && !joins_later && node->server->db != NULL)
+        if (world_step(&world, &random, &step) && !joins_later && node->server->db != NULL) {
             network_sync_calmly(&world, node, &step);
+        }
     }
     for (unsigned left = 8 + random_below(&random, 24); left > 0; left--) {
-        if (world_step(&world, &random, &step))
+        if (world_step(&world, &random, &step)) {
             act(&world, &step);
+        }
     }
     settle(&world, &random);
     oracle_check_end(&world);
-    for (unsigned i = 0; i < world.node_count; i++)
+    for (unsigned i = 0; i < world.node_count; i++) {
         node_close(&world.nodes[i]);
+    }
     disk_uninstall(&world.disk);
     ledger_free(world.ledger);
     secrets_free(world.secrets);

@@ -8,18 +8,21 @@ bool world_step(World *world, Random *parent, Random *step)
     *step = random_split(parent);
     const GArray *skipped = world->plan->skipped_steps;
     for (unsigned i = 0; i < skipped->len; i++) {
-        if (g_array_index(skipped, uint64_t, i) == step->state)
+        if (g_array_index(skipped, uint64_t, i) == step->state) {
             return false;
+        }
     }
-    if (world->outcome->step_count < MAX_STEPS)
+    if (world->outcome->step_count < MAX_STEPS) {
         world->outcome->steps[world->outcome->step_count++] = step->state;
+    }
     return true;
 }
 
 void world_trace(const World *world, const char *format, ...)
 {
-    if (!world->plan->verbose)
+    if (!world->plan->verbose) {
         return;
+    }
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *line = g_strdup_vprintf(format, arguments);
@@ -44,16 +47,18 @@ void world_fail(const World *world, const char *check, const char *format, ...)
 Node *world_pick_node(World *world, Random *random)
 {
     Node *node = &world->nodes[random_below(random, world->node_count)];
-    while (node->db == NULL)
+    while (node->db == NULL) {
         node = node->server;
+    }
     return node;
 }
 
 void world_expect_ok(const World *world, const Node *node, const Syncline *syncline,
                      SynclineStatus status)
 {
-    if (status != SYNCLINE_OK)
+    if (status != SYNCLINE_OK) {
         world_fail(world, "call", "%s: %s", node->name, syncline_message(syncline));
+    }
 }
 
 static void finalize_statement(void *statement)
@@ -68,15 +73,17 @@ void node_connect(const World *world, Node *node)
         "PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON; PRAGMA journal_mode = %s",
         node->wal ? "WAL" : "DELETE");
     if (sqlite3_open_v2(node->path, &node->db, flags, world->disk.real->zName) != SQLITE_OK ||
-        sqlite3_exec(node->db, setup, NULL, NULL, NULL) != SQLITE_OK)
+        sqlite3_exec(node->db, setup, NULL, NULL, NULL) != SQLITE_OK) {
         world_fail(world, "application", "%s: %s", node->name, sqlite3_errmsg(node->db));
+    }
     node->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize_statement);
 }
 
 void node_close(Node *node)
 {
-    if (node->statements != NULL)
+    if (node->statements != NULL) {
         g_hash_table_unref(node->statements);
+    }
     sqlite3_close(node->db);
     g_bytes_unref(node->old_request);
     g_bytes_unref(node->old_reply);
@@ -86,18 +93,21 @@ void node_close(Node *node)
 sqlite3_stmt *node_query(const World *world, Node *node, const char *sql)
 {
     sqlite3_stmt *statement = g_hash_table_lookup(node->statements, sql);
-    if (statement != NULL)
+    if (statement != NULL) {
         return statement;
-    if (sqlite3_prepare_v2(node->db, sql, -1, &statement, NULL) != SQLITE_OK)
+    }
+    if (sqlite3_prepare_v2(node->db, sql, -1, &statement, NULL) != SQLITE_OK) {
         world_fail(world, "application", "%s: %s: %s", node->name, sqlite3_errmsg(node->db), sql);
+    }
     g_hash_table_insert(node->statements, g_strdup(sql), statement);
     return statement;
 }
 
 bool node_next_row(const World *world, const Node *node, sqlite3_stmt *statement)
 {
-    if (sqlite3_step(statement) == SQLITE_ROW)
+    if (sqlite3_step(statement) == SQLITE_ROW) {
         return true;
+    }
     if (sqlite3_reset(statement) != SQLITE_OK) {
         world_fail(world, "application", "%s: %s: %s", node->name, sqlite3_errmsg(node->db),
                    sqlite3_sql(statement));

@@ -1,7 +1,6 @@
 /* The state of one seed's run: its databases, the record that the oracle keeps, and the trace.
  * A run has a process to itself, and the first broken promise ends that process. */
-#ifndef SIMULATION_WORLD_H
-#define SIMULATION_WORLD_H
+#pragma once
 
 #include "disk.h"
 #include "scenario.h"
@@ -112,5 +111,3 @@ json_t *node_conflicts(const World *world, const Node *node);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syncline, syncline_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
-#endif
