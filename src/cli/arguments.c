@@ -37,29 +37,8 @@ static bool is_given(const CliArguments *arguments, const CliOption *option)
     return G_STRUCT_MEMBER(void *, arguments, option->field) != NULL;
 }
 
-/* Returns the first word that looks like an option and is none, without its "=VALUE". */
-static char *find_unknown_option(const CliCommand *command, char **words)
+static bool refuse_unknown_option(const CliCommand *command, const char *typed)
 {
-    for (char **word = words; *word != NULL; word++) {
-        if (**word != '-' || strcmp(*word, "-") == 0 || cli_is_common_flag(*word))
-            continue;
-        g_autofree char *typed = g_strndup(*word, strcspn(*word, "="));
-        const CliOption *option =
-            g_str_has_prefix(typed, "--") ? find_option(command, typed + 2) : NULL;
-        if (option == NULL)
-            return g_steal_pointer(&typed);
-        if (option->value_name != NULL && strcmp(typed, *word) == 0 && word[1] != NULL)
-            word++;
-    }
-    return NULL;
-}
-
-static bool refuse_options(const CliCommand *command, char **words, const GError *error)
-{
-    g_autofree char *typed = find_unknown_option(command, words);
-    if (typed == NULL)
-        return cli_usage_error(command, "%s", error->message);
-
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "--json", "--help", NULL);
     for (const CliOption *option = command->options; option->name != NULL; option++) {
@@ -72,6 +51,27 @@ static bool refuse_options(const CliCommand *command, char **words, const GError
         return cli_usage_error(command, "%s has no option %s", command->name, typed);
     return cli_usage_error(command, "%s has no option %s; did you mean %s?", command->name, typed,
                            nearest);
+}
+
+/* GLib does not say which option was unknown, and would read "--force=no" as --force. */
+static bool check_option_names(const CliCommand *command, char **words)
+{
+    for (char **word = words; *word != NULL && strcmp(*word, "--") != 0; word++) {
+        if (**word != '-' || strcmp(*word, "-") == 0)
+            continue;
+        g_autofree char *typed = g_strndup(*word, strcspn(*word, "="));
+        const CliOption *option =
+            g_str_has_prefix(typed, "--") ? find_option(command, typed + 2) : NULL;
+        if (option == NULL && !cli_is_common_flag(typed))
+            return refuse_unknown_option(command, typed);
+        bool takes_value = option != NULL && option->value_name != NULL;
+        bool has_value = strcmp(typed, *word) != 0;
+        if (has_value && !takes_value)
+            return cli_usage_error(command, "%s takes no value", typed);
+        if (takes_value && !has_value && *++word == NULL)
+            return cli_usage_error(command, "%s needs a value", typed);
+    }
+    return true;
 }
 
 static bool parse_options(CliArguments *arguments, const CliCommand *command, char **words,
@@ -97,7 +97,7 @@ static bool parse_options(CliArguments *arguments, const CliCommand *command, ch
     memcpy(argv + 1, words, (size_t)(count - 1) * sizeof *words);
     g_autoptr(GError) error = NULL;
     return g_option_context_parse(context, &count, &argv, &error) ||
-           refuse_options(command, words, error);
+           cli_usage_error(command, "%s", error->message);
 }
 
 static bool check_options(const CliArguments *arguments, const CliCommand *command)
@@ -162,7 +162,7 @@ static bool take_operands(CliArguments *arguments, const CliCommand *command, ch
 bool cli_arguments_parse(CliArguments *arguments, const CliCommand *command, char **words)
 {
     g_auto(GStrv) operands = NULL;
-    if (!parse_options(arguments, command, words, &operands))
+    if (!check_option_names(command, words) || !parse_options(arguments, command, words, &operands))
         return false;
     if (arguments->help)
         return true;
