@@ -5,7 +5,14 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from schemas import CRM, CRM_BY_REP  # noqa: E402
-from support import Database  # noqa: E402
+from support import RELEASE_BINARY, Database  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def release_build():
+    """Skips a test that a sanitizer's memory or preloading would spoil."""
+    if b"__asan_init" in RELEASE_BINARY.read_bytes():
+        pytest.skip("SYNCLINE_RELEASE must name a build without sanitizers")
 
 
 @pytest.fixture

@@ -152,9 +152,8 @@ def peak_private_mib(*arguments):
 
 
 @pytest.mark.skipif(not pathlib.Path("/proc/self/status").exists(), reason="needs /proc")
+@pytest.mark.usefixtures("release_build")
 def test_data_larger_than_memory_streams_through_64_mib(server):
-    if b"__asan_init" in RELEASE_BINARY.read_bytes():
-        pytest.skip("SYNCLINE_RELEASE must name a build without sanitizers")
     hq = server(f"""CREATE TABLE t (id INTEGER PRIMARY KEY, v);
                     {counting(300_000)} INSERT INTO t SELECT i, randomblob(300) FROM n""")
     laptop = hq.beside("laptop")
