@@ -1,0 +1,39 @@
+project(
+  'syncline',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c17', 'warning_level=2', 'werror=true', 'buildtype=release'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSYNCLINE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wformat=2',
+  '-Wno-format-nonliteral',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+
+glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+jansson = dependency('jansson')
+sqlite = dependency('sqlite3', version: '>= 3.37')
+libraries = [
+  glib,
+  jansson,
+  sqlite,
+  dependency('libzstd'),
+  dependency('libxxhash'),
+  dependency('yaml-0.1'),
+  meson.get_compiler('c').find_library('m'),
+]
+
+subdir('src')
+
+syncline = executable('syncline', cli_sources, dependencies: libsyncline)
+
+subdir('tests')

@@ -1,0 +1,117 @@
+/* Retrying and discarding conflicts. Within the transaction, `is_open` is 2 for those chosen. */
+#include "admin/admin.h"
+
+#include "apply/applier.h"
+
+#include <inttypes.h>
+
+static const char retry_hint[] = "mend the cause and retry again, or discard the conflict";
+
+static void choose(Node *node, int64_t id)
+{
+    Value chosen = value_integer(id);
+    if (!db_any_row(db_query(node->db, "SELECT 1 FROM syncline_conflict WHERE id = ?",
+                             DB_PARAMETERS(chosen)))) {
+        fault_set(node->fault, "\"syncline conflicts\" lists them", "%s has no conflict %" PRId64,
+                  node->db->address, id);
+    }
+    db_run(node->db, "UPDATE syncline_conflict SET is_open = 2 WHERE id = ? AND is_open = 1",
+           DB_PARAMETERS(chosen));
+}
+
+/* A held row names its parent by a key that only their joint retry gives a meaning. */
+static void choose_dependents(Node *node)
+{
+    db_run(node->db,
+           "WITH RECURSIVE chosen (id, ref) AS (SELECT id, ref FROM syncline_conflict WHERE "
+           "is_open = 2"
+           " UNION SELECT held.id, held.ref FROM chosen JOIN syncline_conflict AS held"
+           " ON held.cause = chosen.ref AND held.cause <> 0 AND held.is_open = 1)"
+           " UPDATE syncline_conflict SET is_open = 2 WHERE id IN (SELECT id FROM chosen)",
+           DB_NO_PARAMETERS);
+    g_autoptr(DbCursor) early = db_query(
+        node->db,
+        "SELECT held.id, parent.id FROM syncline_conflict AS parent JOIN syncline_conflict AS held"
+        " ON held.cause = parent.ref AND held.cause <> 0 WHERE held.is_open = 2 AND parent.is_open "
+        "= 1",
+        DB_NO_PARAMETERS);
+    if (db_next(early)) {
+        fault_set(node->fault, "retry that one, which brings this one with it, or discard it first",
+                  "conflict %" PRId64 " is held with conflict %" PRId64, early->row[0].integer,
+                  early->row[1].integer);
+    }
+}
+
+static void fail_retry(void *context, const Conflict *conflict)
+{
+    const Node *node = context;
+    const Table *table = conflict->edit->table;
+    if (conflict->kind == CONFLICT_OVERWRITTEN) {
+        return;
+    }
+    g_autoptr(json_t) key = json_object();
+    for (int i = 0; i < table->key.count; i++) {
+        json_object_set_new(key, table->columns[table->key.at[i]].name,
+                            json_of_value(&change_subject(conflict->edit)[table->key.at[i]]));
+    }
+    g_autofree char *text = json_to_text(key);
+    fault_set(node->fault, retry_hint, "the edit to row %s of \"%s\" still cannot be made: %s",
+              text, table->name, conflict->reason);
+}
+
+static void add_chosen(Node *node, Applier *applier, KeyMap *keys)
+{
+    Db *db = node->db;
+    g_autoptr(DbCursor) rows = db_query(
+        db, "SELECT " CONFLICT_COLUMNS " FROM syncline_conflict WHERE is_open = 2 ORDER BY id",
+        DB_NO_PARAMETERS);
+    while (db_next(rows)) {
+        bool complete = false;
+        g_autofree Change *edit = conflict_edit(node->schema, rows->row, &complete);
+        int64_t id = rows->row[STORED_ID].integer;
+        if (edit == NULL || !complete) {
+            fault_set(node->fault, "make the edit by hand, and discard the conflict",
+                      "conflict %" PRId64 " is about a table or column that is no longer synced",
+                      id);
+        } else if (!table_key_usable(edit->table, change_subject(edit))) {
+            fault_set(node->fault, "give the row a key by hand, and discard the conflict",
+                      "conflict %" PRId64 " is about a row with a NULL key", id);
+        } else {
+            if (edit->flags & CHANGE_ASSIGNED) {
+                keymap_raise_high_water(keys, edit->table,
+                                        db->driver->highest_key(db, edit->table));
+            }
+            applier_add(applier, edit);
+        }
+    }
+}
+
+static void retry_chosen(Node *node)
+{
+    choose_dependents(node);
+    g_autoptr(KeyMap) keys = keymap_new(node);
+    g_autoptr(Applier) applier =
+        applier_new(node, APPLY_RETRY, keys, (ApplyHooks){.lost = fail_retry, .context = node});
+    add_chosen(node, applier, keys);
+    node->db->driver->set_writer(node->db, node->schema, WRITER_APPLICATION, true);
+    applier_run(applier);
+}
+
+json_t *admin_resolve_conflicts(Node *node, const int64_t *ids, size_t count, bool retry)
+{
+    if (!(retry ? node_begin(node, true) : node_begin_unbound(node, true))) {
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        choose(node, ids[i]);
+    }
+    if (retry) {
+        retry_chosen(node);
+    }
+    int64_t resolved = db_integer(
+        node->db, "SELECT count(*) FROM syncline_conflict WHERE is_open = 2", DB_NO_PARAMETERS);
+    db_run(node->db, "UPDATE syncline_conflict SET is_open = 0 WHERE is_open = 2",
+           DB_NO_PARAMETERS);
+    node_commit(node);
+    return json_pack("{sI}", "resolved", (json_int_t)resolved);
+}

@@ -1,0 +1,46 @@
+#include "admin/admin.h"
+
+#include "capture/net.h"
+#include "node/conflicts.h"
+#include "server/clients.h"
+
+static void count_change(void *count, Change *change)
+{
+    *(int64_t *)count += !(change->flags & CHANGE_UNCHANGED);
+}
+
+int64_t admin_count_pending(Node *node)
+{
+    const State *state = &node->state;
+    int64_t count = json_get_integer(state->batch, "rows");
+    net_changes(node->db, node->schema, node->scratch,
+                node_is_client(node) ? state->batched_sequence : state->published_sequence,
+                (NetVisitor){count_change, NULL, &count});
+    return count;
+}
+
+json_t *admin_status(Node *node)
+{
+    if (!node_begin(node, false)) {
+        return NULL;
+    }
+    const State *state = &node->state;
+    int64_t level = node_is_client(node) ? json_get_integer(state->ticket, "level") : state->level;
+    json_t *report =
+        json_pack("{ss sI sI sI si}", "role", node_role(node), "level", (json_int_t)level,
+                  "pending", (json_int_t)admin_count_pending(node), "conflicts",
+                  (json_int_t)conflicts_count_open(node), "tables", (int)node->schema->synced->len);
+    if (node_is_client(node)) {
+        json_object_update_new(report,
+                               json_pack("{ss? ss sb}", "name", state->name, "server",
+                                         state->server, "read_only", state->read_only != 0));
+        territories_report(report, json_object_get(state->ticket, "territories"));
+    }
+    if (node_is_client(node) && state->serves) {
+        json_object_set_new(report, "published_level", json_integer(state->level));
+    }
+    if (state->serves) {
+        json_object_set_new(report, "clients", clients_report(node));
+    }
+    return report;
+}

@@ -1,0 +1,358 @@
+#include "apply/keys.h"
+
+enum {
+    /* How far foreign keys within keys are followed; they can form a cycle. */
+    DEPTH_MAX = 16,
+};
+
+/* Followed by the name of the change. */
+typedef struct {
+    int64_t key;
+    int64_t assigned;
+} Arrival;
+
+struct KeyMap {
+    Node *node;
+    Store *history;      /* by reference name, lists of (level, key) */
+    Store *arrivals;     /* by reference name */
+    Store *assigned;     /* by row name, in order */
+    int64_t *high_water; /* by table rank */
+    bool renumbered;
+    GPtrArray *held;
+    Buffer name, packed;
+};
+
+KeyMap *keymap_new(Node *node)
+{
+    KeyMap *map = g_new0(KeyMap, 1);
+    map->node = node;
+    map->history = store_new(node->scratch);
+    map->arrivals = store_new(node->scratch);
+    map->assigned = store_new(node->scratch);
+    map->high_water = g_new0(int64_t, node->schema->synced->len + 1);
+    map->held = g_ptr_array_new_with_free_func(g_free);
+    return map;
+}
+
+void keymap_free(KeyMap *map)
+{
+    if (map != NULL) {
+        store_free(map->history);
+        store_free(map->arrivals);
+        store_free(map->assigned);
+        g_ptr_array_unref(map->held);
+        buffer_clear(&map->name);
+        buffer_clear(&map->packed);
+        g_free(map->high_water);
+        g_free(map);
+    }
+}
+
+void keymap_release(KeyMap *map)
+{
+    g_ptr_array_set_size(map->held, 0);
+}
+
+static Slice key_name(KeyMap *map, const Table *table, const Value *key)
+{
+    return table_reference_name(&map->name, table, &table->key, key);
+}
+
+void keymap_record(KeyMap *map, const Table *table, int64_t level, const Value *from,
+                   const Value *to)
+{
+    Value key[COLUMNS_MAX], event[1 + COLUMNS_MAX] = {value_integer(level)};
+    columns_pick(&table->key, from, key);
+    if (to != NULL) {
+        columns_pick(&table->key, to, event + 1);
+    }
+    map->packed.size = 0;
+    row_pack(&map->packed, event, 1 + table->key.count);
+    store_append(map->history, key_name(map, table, key), buffer_slice(&map->packed));
+}
+
+typedef enum {
+    FATE_SAME,
+    FATE_MOVED,
+    FATE_GONE,
+} Fate;
+
+static Fate follow_history(KeyMap *map, const Table *table, Value *key)
+{
+    Fate fate = FATE_SAME;
+    int64_t level = INT64_MIN;
+    Slice packed;
+    for (uint64_t i = 0; store_item(map->history, key_name(map, table, key), i, &packed); i++) {
+        Value *event = row_unpack_copy(packed, 1 + table->key.count);
+        g_ptr_array_add(map->held, event);
+        if (event[0].integer <= level) {
+            continue;
+        }
+        if (!value_present(&event[1])) {
+            return FATE_GONE;
+        }
+        memcpy(key, event + 1, (size_t)table->key.count * sizeof(Value));
+        level = event[0].integer;
+        fate = FATE_MOVED;
+        i = UINT64_MAX;
+    }
+    return fate;
+}
+
+static bool find_arrival(KeyMap *map, Slice reference_name, Arrival *arrival, Buffer *name)
+{
+    Slice packed;
+    if (!store_get(map->arrivals, reference_name, &packed)) {
+        return false;
+    }
+    memcpy(arrival, packed.data, sizeof *arrival);
+    if (name != NULL) {
+        name->size = 0;
+        buffer_add(name, packed.data + sizeof *arrival, packed.size - sizeof *arrival);
+    }
+    return true;
+}
+
+static void put_arrival(KeyMap *map, Slice reference_name, Arrival arrival, Slice name)
+{
+    map->packed.size = 0;
+    buffer_add(&map->packed, &arrival, sizeof arrival);
+    buffer_add(&map->packed, name.data, name.size);
+    store_put(map->arrivals, reference_name, buffer_slice(&map->packed));
+}
+
+/* Copies the values of `part` out of the tuple of `columns`, or with `back` into it. */
+static bool copy_part(const Columns *columns, Value *tuple, const Columns *part, Value *values,
+                      bool back)
+{
+    for (int i = 0; i < part->count; i++) {
+        int position = columns_find(columns, part->at[i]);
+        if (position < 0) {
+            return false;
+        }
+        if (back) {
+            tuple[position] = values[i];
+        } else {
+            values[i] = tuple[position];
+        }
+    }
+    return true;
+}
+
+/* Translates a tuple that names a row of `table`. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX */
+static Fate translate(KeyMap *map, const Table *table, const Columns *columns, Value *tuple,
+                      bool after, int depth)
+{
+    Value part[COLUMNS_MAX];
+    Arrival arrival = {0};
+    Fate fate = FATE_SAME;
+    if (copy_part(columns, tuple, &table->key, part, false)) {
+        if (!after || !find_arrival(map, key_name(map, table, part), &arrival, NULL)) {
+            fate = follow_history(map, table, part);
+        } else if (arrival.assigned) {
+            part[0] = value_integer(arrival.key);
+            fate = FATE_MOVED;
+        }
+        if (fate != FATE_SAME) {
+            copy_part(columns, tuple, &table->key, part, true);
+            return fate;
+        }
+    }
+    Value original[COLUMNS_MAX];
+    memcpy(original, tuple, (size_t)columns->count * sizeof(Value));
+    FOR_EACH (ForeignKey, reference, table->references) {
+        if (depth < DEPTH_MAX && reference->parent->synced &&
+            copy_part(columns, original, &reference->columns, part, false)) {
+            Fate parent = translate(map, reference->parent, &reference->parent_columns, part, after,
+                                    depth + (reference->parent == table ? DEPTH_MAX : 1));
+            if (parent == FATE_MOVED) {
+                copy_part(columns, tuple, &reference->columns, part, true);
+            }
+            fate = MAX(fate, parent);
+        }
+    }
+    return fate;
+}
+
+static const ForeignKey *translate_references(KeyMap *map, const Table *table, Value *row,
+                                              bool after)
+{
+    const ForeignKey *orphaned = NULL;
+    Value *original = g_memdup2(row, (size_t)table->width * sizeof(Value));
+    g_ptr_array_add(map->held, original);
+    FOR_EACH (ForeignKey, reference, table->references) {
+        Value tuple[COLUMNS_MAX];
+        if (!reference_is_synced(reference) ||
+            !columns_pick(&reference->columns, original, tuple)) {
+            continue;
+        }
+        Fate fate = translate(map, reference->parent, &reference->parent_columns, tuple, after, 0);
+        for (int i = 0; fate == FATE_MOVED && i < reference->columns.count; i++) {
+            int column = reference->columns.at[i];
+            row[column] = value_equal(&tuple[i], &original[column]) ? row[column] : tuple[i];
+        }
+        orphaned = fate == FATE_GONE ? reference : orphaned;
+    }
+    return orphaned;
+}
+
+void keymap_translate_before(KeyMap *map, Change *change)
+{
+    const Table *table = change->table;
+    change->flags |= change_moves_key(change) ? CHANGE_REKEYS : 0;
+    if (change->op == OP_INSERT || store_is_empty(map->history)) {
+        return;
+    }
+    Value key[COLUMNS_MAX];
+    columns_pick(&table->key, change->before, key);
+    Fate fate = translate(map, table, &table->key, key, false, 0);
+    translate_references(map, table, change->before, false);
+    columns_place(&table->key, key, change->before);
+    if (fate == FATE_GONE) {
+        change->flags |= CHANGE_GONE;
+    } else if (fate == FATE_MOVED && (change->flags & CHANGE_REKEYS)) {
+        change->flags |= CHANGE_DISPUTED;
+    }
+}
+
+const ForeignKey *keymap_translate_after(KeyMap *map, Change *change)
+{
+    const Table *table = change->table;
+    if (!change_has_after(change) || (change->flags & CHANGE_IMPLIED) ||
+        (!map->renumbered && store_is_empty(map->history))) {
+        return NULL;
+    }
+    Value key = change->after[table->key.at[0]];
+    const ForeignKey *orphaned = translate_references(map, table, change->after, true);
+    Arrival arrival;
+    if (change->op == OP_UPDATE && !(change->flags & CHANGE_REKEYS)) {
+        table_copy_key(table, change->after, change->before);
+    } else if ((change->flags & CHANGE_ASSIGNED) &&
+               find_arrival(map, key_name(map, table, &key), &arrival, NULL)) {
+        change->after[table->key.at[0]] = value_integer(arrival.key);
+    }
+    return orphaned;
+}
+
+static void add_arrival(KeyMap *map, const Change *sent, const Columns *columns, Slice name)
+{
+    Value tuple[COLUMNS_MAX];
+    if ((sent->op == OP_INSERT || columns_changed(columns, sent->before, sent->after)) &&
+        columns_pick(columns, sent->after, tuple)) {
+        Arrival arrival = {sent->after[sent->table->key.at[0]].integer,
+                           (sent->flags & CHANGE_ASSIGNED) &&
+                               columns_cover(columns, &sent->table->key)};
+        put_arrival(map, table_reference_name(&map->name, sent->table, columns, tuple), arrival,
+                    name);
+    }
+}
+
+void keymap_add_arrivals(KeyMap *map, const Change *sent, Slice name)
+{
+    const Table *table = sent->table;
+    if (!change_has_after(sent) || (table->referrers->len == 0 && !table->renumbers)) {
+        return;
+    }
+    add_arrival(map, sent, &table->key, name);
+    FOR_EACH (ForeignKey, reference, table->referrers) {
+        if (!columns_same(&reference->parent_columns, &table->key)) {
+            add_arrival(map, sent, &reference->parent_columns, name);
+        }
+    }
+    if (sent->flags & CHANGE_ASSIGNED) {
+        int64_t entry[] = {table->rank, sent->after[table->key.at[0]].integer};
+        store_put(map->assigned, table_row_name(&map->name, table, sent->after),
+                  (Slice){(const uint8_t *)entry, sizeof entry});
+    }
+}
+
+bool keymap_find_arrival(KeyMap *map, const Table *table, const Columns *columns,
+                         const Value *tuple, Buffer *name, bool *assigned)
+{
+    Arrival arrival = {0};
+    bool found =
+        !store_is_empty(map->arrivals) &&
+        find_arrival(map, table_reference_name(&map->name, table, columns, tuple), &arrival, name);
+    *assigned = arrival.assigned != 0;
+    return found;
+}
+
+void keymap_raise_high_water(KeyMap *map, const Table *table, int64_t key)
+{
+    map->high_water[table->rank] = MAX(map->high_water[table->rank], key);
+}
+
+int64_t keymap_high_water(const KeyMap *map, const Table *table)
+{
+    return map->high_water[table->rank];
+}
+
+static bool is_stored(KeyMap *map, const Table *table, int64_t key)
+{
+    Db *db = map->node->db;
+    Value value = value_integer(key);
+    return db_any_row(db->driver->by_columns(db, table, &table->key, &value, WANT_KEY));
+}
+
+static bool is_arriving(KeyMap *map, const Table *table, int64_t key, bool assigned_too)
+{
+    Value value = value_integer(key);
+    Arrival arrival;
+    return find_arrival(map, key_name(map, table, &value), &arrival, NULL) &&
+           (assigned_too || !arrival.assigned);
+}
+
+static int64_t next_key(KeyMap *map, const Table *table, int64_t sent_key, bool skip_assigned)
+{
+    int64_t *high_water = &map->high_water[table->rank];
+    while (*high_water < INT64_MAX) {
+        if (!is_arriving(map, table, ++*high_water, skip_assigned)) {
+            return *high_water;
+        }
+    }
+    /* With the largest key in use, the engine assigns at random, and so does this. */
+    uint64_t key = (uint64_t)sent_key;
+    for (bool own = true; is_stored(map, table, (int64_t)key) ||
+                          (!own && is_arriving(map, table, (int64_t)key, true));
+         own = false) {
+        key = (key * 6364136223846793005U + 1442695040888963407U) & INT64_MAX;
+    }
+    return (int64_t)key;
+}
+
+static void renumber(KeyMap *map, const Table *table, int64_t sent_key, int64_t key)
+{
+    g_auto(Buffer) name = {0};
+    Value sent = value_integer(sent_key);
+    Arrival arrival;
+    if (find_arrival(map, key_name(map, table, &sent), &arrival, &name)) {
+        put_arrival(map, buffer_slice(&map->name), (Arrival){key, true}, buffer_slice(&name));
+        map->renumbered = true;
+    }
+}
+
+void keymap_allocate(KeyMap *map, bool keep_free)
+{
+    g_auto(StoreCursor) cursor = store_cursor(map->assigned);
+    while (store_next(&cursor)) {
+        int64_t entry[2];
+        memcpy(entry, cursor.value.data, sizeof entry);
+        const Table *table = g_ptr_array_index(map->node->schema->synced, entry[0]);
+        int64_t key = entry[1];
+        if (key > keymap_high_water(map, table) && !keep_free) {
+            keymap_raise_high_water(map, table, key);
+        } else if (!keep_free || is_stored(map, table, key)) {
+            renumber(map, table, key, next_key(map, table, key, keep_free));
+        }
+    }
+}
+
+void keymap_reallocate(KeyMap *map, const Change *sent)
+{
+    const Table *table = sent->table;
+    Db *db = map->node->db;
+    int64_t key = sent->after[table->key.at[0]].integer;
+    keymap_raise_high_water(map, table, db->driver->highest_key(db, table));
+    renumber(map, table, key, next_key(map, table, key, true));
+}

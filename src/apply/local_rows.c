@@ -1,0 +1,207 @@
+#include "apply/local_rows.h"
+
+#include <inttypes.h>
+
+/* A parent row that changed, and whose children have yet to hear of it. */
+typedef struct {
+    const Table *table;
+    Value *before, *after; /* `after` is NULL for a delete */
+} Step;
+
+bool local_rows_use(const ForeignKey *reference, Following following)
+{
+    return following != FOLLOW_NOTHING &&
+           (!reference_is_synced(reference) ||
+            (following == FOLLOW_SERVER && reference->child->direction == DIRECTION_UP));
+}
+
+static bool affects_local_rows(const Table *table, const Value *values, Following following)
+{
+    FOR_EACH (ForeignKey, reference, table->referrers) {
+        bool touched = values == NULL;
+        for (int i = 0; !touched && i < reference->parent_columns.count; i++) {
+            touched = value_present(&values[reference->parent_columns.at[i]]);
+        }
+        if (touched && local_rows_use(reference, following)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_touched(const ForeignKey *reference, const Step *step)
+{
+    return step->after == NULL ||
+           columns_changed(&reference->parent_columns, step->before, step->after);
+}
+
+static Action action_for(const ForeignKey *reference, const Step *step, Following following)
+{
+    if (following == FOLLOW_DECLARED) {
+        return step->after != NULL ? reference->on_update : reference->on_delete;
+    }
+    if (step->after != NULL) {
+        return ACTION_CASCADE;
+    }
+    /* Only the server may delete a row that it syncs. */
+    bool mirrored = reference->child->synced && reference->child->direction != DIRECTION_UP;
+    if (!reference->declared || (mirrored && reference->on_delete == ACTION_CASCADE)) {
+        return ACTION_NONE;
+    }
+    return reference->on_delete;
+}
+
+static Step make_step(const Table *table, const Value *row, const Value *changes)
+{
+    Step step = {table, row_copy(row, table->width), NULL};
+    if (changes != NULL) {
+        g_autofree Value *after = table_new_row(table);
+        row_overlay(after, row, table->width);
+        row_overlay(after, changes, table->width);
+        step.after = row_copy(after, table->width);
+    }
+    return step;
+}
+
+static void step_clear(Step *step)
+{
+    g_free(step->before);
+    g_free(step->after);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Step, step_clear)
+
+static void follow_reference(Db *db, const ForeignKey *reference, const Step *step, Action action,
+                             GArray *steps)
+{
+    const Table *child = reference->child;
+    Value from[COLUMNS_MAX], to[COLUMNS_MAX];
+    if (!columns_pick(&reference->parent_columns, step->before, from)) {
+        return;
+    }
+    bool deletes = step->after == NULL && action == ACTION_CASCADE;
+    g_autofree Value *changes = table_new_row(child);
+    for (int i = 0; !deletes && i < reference->columns.count; i++) {
+        to[i] =
+            action == ACTION_CASCADE ? step->after[reference->parent_columns.at[i]] : value_null();
+        changes[reference->columns.at[i]] = to[i];
+    }
+    DbCursor *rows =
+        child->referrers->len > 0 ? db->driver->children(db, reference, from, WANT_ALL) : NULL;
+    while (db_next(rows)) {
+        Step next = make_step(child, rows->row, deletes ? NULL : changes);
+        g_array_append_val(steps, next);
+    }
+    db_release(rows);
+    db->driver->move_children(db, reference, from, deletes ? NULL : to);
+}
+
+/* Takes the step. */
+static void follow(Node *node, Step *first, Following following)
+{
+    g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
+    g_array_append_val(steps, *first);
+    *first = (Step){0};
+    for (bool is_first = true; steps->len > 0; is_first = false) {
+        g_auto(Step) step = g_array_index(steps, Step, steps->len - 1);
+        g_array_set_size(steps, steps->len - 1);
+        FOR_EACH (ForeignKey, reference, step.table->referrers) {
+            Action action = action_for(reference, &step, following);
+            bool reached =
+                local_rows_use(reference, following) || (!is_first && following == FOLLOW_DECLARED);
+            if (reached && action != ACTION_NONE && is_touched(reference, &step)) {
+                follow_reference(node->db, reference, &step, action, steps);
+            }
+        }
+    }
+}
+
+static bool is_held_back(Db *db, const Step *step)
+{
+    FOR_EACH (ForeignKey, reference, step->table->referrers) {
+        if (local_rows_use(reference, FOLLOW_DECLARED) && is_touched(reference, step) &&
+            action_for(reference, step, FOLLOW_DECLARED) == ACTION_NONE &&
+            db_any_row(db_children_of(db, reference, step->before, WANT_KEY))) {
+            g_free(db->rejection);
+            db->rejection =
+                g_strdup_printf("rows of \"%s\" still refer to it", reference->child->name);
+            db->blamed = reference->parent_columns;
+            return true;
+        }
+    }
+    return false;
+}
+
+typedef WriteResult (*Update)(Db *db, const Table *table, const Value *key, const Value *row);
+
+/* `values` is NULL for a delete. */
+static WriteResult write_row(Node *node, const Table *table, const Value *key, const Value *values,
+                             Following following, Update update)
+{
+    Db *db = node->db;
+    g_autofree Value *row =
+        affects_local_rows(table, values, following) ? db_read_row(db, table, key, WANT_ALL) : NULL;
+    g_auto(Step) step = row != NULL ? make_step(table, row, values) : (Step){0};
+    if (row != NULL && following == FOLLOW_DECLARED && is_held_back(db, &step)) {
+        return WRITE_REJECTED;
+    }
+    WriteResult result =
+        values != NULL ? update(db, table, key, values) : db->driver->delete (db, table, key);
+    if (row != NULL && result == WRITE_DONE) {
+        follow(node, &step, following);
+    }
+    return result;
+}
+
+WriteResult local_rows_update(Node *node, const Table *table, const Value *key, const Value *values,
+                              Following following)
+{
+    return write_row(node, table, key, values, following, node->db->driver->update);
+}
+
+WriteResult local_rows_delete(Node *node, const Table *table, const Value *key, Following following)
+{
+    return write_row(node, table, key, NULL, following, NULL);
+}
+
+Value *local_rows_step_aside(Node *node, const Table *table, const Value *current,
+                             const Value *values, Following following, int64_t serial)
+{
+    const int64_t far = (INT64_C(1) << 49) + serial;
+    char text[32];
+    g_snprintf(text, sizeof text, "~syncline-%" PRId64, far);
+    g_autofree Value *aside = table_new_row(table);
+    bool any = false;
+    for (int i = 0; i < table->width; i++) {
+        if (!table->columns[i].in_unique || !value_present(&values[i]) ||
+            value_equal(&current[i], &values[i])) {
+            continue;
+        }
+        const Value *like = current[i].type != VALUE_NULL ? &current[i] : &values[i];
+        /* Below the keys in use, so that one assigned meanwhile is an ordinary one. */
+        aside[i] = value_integer(columns_find(&table->primary_key, i) >= 0 ? -far : far);
+        if (value_has_bytes(like)) {
+            aside[i] = value_text(text);
+            aside[i].type = like->type;
+        } else if (like->type == VALUE_REAL && table->columns[i].class == CLASS_FLOAT) {
+            aside[i] = value_real((double)aside[i].integer);
+        }
+        any = true;
+    }
+    if (!any || write_row(node, table, current, aside, following, node->db->driver->step_aside) !=
+                    WRITE_DONE) {
+        return NULL;
+    }
+    for (int i = 0; i < table->key.count; i++) {
+        int column = table->key.at[i];
+        aside[column] = value_present(&aside[column]) ? aside[column] : current[column];
+    }
+    return row_copy(aside, table->width);
+}
+
+void local_rows_repoint(Node *node, const Table *table, const Value *from, const Value *to)
+{
+    if (affects_local_rows(table, to, FOLLOW_SERVER)) {
+        Step step = make_step(table, from, to);
+        follow(node, &step, FOLLOW_SERVER);
+    }
+}

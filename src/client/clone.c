@@ -1,0 +1,171 @@
+#include "client/download.h"
+#include "client/sync.h"
+#include "server/clients.h"
+#include "server/publish.h"
+#include "wire/segment.h"
+
+static void check_unused(Node *node, const json_t *names)
+{
+    Db *db = node->db;
+    if (node->state.id != NULL) {
+        fault_set(node->fault,
+                  node_is_client(node) ? "run \"syncline sync\" to bring it up to date" : NULL,
+                  "%s is already a Syncline %s", db->address,
+                  node_is_client(node) ? "client" : "server");
+    }
+    FOR_EACH_JSON (name, names) {
+        const char *table = json_is_object(name) ? json_get_text(name, "name") : json_as_text(name);
+        if (db->driver->has_table(db, table)) {
+            fault_set(node->fault, "clone into a new file, or one without the server's tables",
+                      "%s already has a table \"%s\"", db->address, table);
+        }
+    }
+}
+
+/* Before the server registers a client that could not be made. */
+static void check_target(Link *link)
+{
+    Node *node = link->node;
+    g_autoptr(Reply) reply =
+        link_exchange(link, link_prepare(link, json_pack("{ss}", "type", "describe")));
+    if (reply != NULL) {
+        node_begin_any(node, false);
+        check_unused(node, json_object_get(reply->header, "tables"));
+        node_rollback(node);
+    }
+}
+
+static char *default_name(const Node *node)
+{
+    g_autofree char *file = g_path_get_basename(node->db->address);
+    char *extension = strrchr(file, '.');
+    if (extension != NULL && extension != file) {
+        *extension = '\0';
+    }
+    return g_utf8_make_valid(file, -1);
+}
+
+static Reply *join(Link *link, const SynclineClient *description, const char *instance)
+{
+    Node *node = link->node;
+    g_autofree char *name =
+        description->name != NULL ? g_strdup(description->name) : default_name(node);
+    g_autoptr(json_t) wanted = client_wanted_grant(description, node->fault);
+    if (!client_name_is_valid(name, node->fault)) {
+        return NULL;
+    }
+    json_t *header = json_pack("{ss ss sb ss sO* sb}", "type", "join", "name", name, "named",
+                               description->name != NULL, "instance", instance, "territories",
+                               wanted, "read_only", description->read_only);
+    return link_exchange(link, link_prepare(link, header));
+}
+
+static int64_t load_rows(Node *node, Reply *reply)
+{
+    Db *db = node->db;
+    Message *message = &reply->message;
+    g_autoptr(SegmentReader) reader = segment_reader_new(node->schema, node->fault);
+    int64_t rows = 0;
+    while (reply_next(reply)) {
+        if (message->type != FRAME_SEGMENT) {
+            continue;
+        }
+        node_progress(node, "Writing", message->bytes, reply->bytes);
+        segment_reader_feed(reader, message->type, buffer_slice(&message->payload));
+        const Table *table = NULL;
+        for (const Change *change; (change = segment_reader_next(reader)) != NULL; rows++) {
+            table = change->table;
+            db->driver->load(db, table, change->after);
+        }
+        if (table != NULL) {
+            db->driver->load(db, table, NULL);
+        }
+    }
+    return rows;
+}
+
+/* Bare tables fill fastest, so indexes and triggers come last. */
+static int64_t build(Node *node, Reply *reply)
+{
+    Db *db = node->db;
+    const json_t *header = reply->header;
+    json_t *shape = json_object_get(header, "shape");
+    const json_t *entries = json_object_get(shape, "tables");
+    db->driver->create_own_tables(db, TABLES_COMMON);
+    db->driver->create_own_tables(db, TABLES_CLIENT);
+    FOR_EACH_JSON (entry, entries) {
+        db->driver->adapt_table(db, entry, json_object_get(header, "omit"));
+    }
+    node->shape = json_incref(shape);
+    node_bind(node);
+    int64_t rows = load_rows(node, reply);
+    FOR_EACH_JSON (entry, entries) {
+        node_progress(node, "Indexing", entry_index, json_array_size(entries));
+        db->driver->create_indexes(db, entry);
+    }
+    publish_shape(node, shape, json_get_integer(header, "generation"), true);
+    download_raise_sequences(node, header);
+    return rows;
+}
+
+static json_t *report(const Link *link, const json_t *header, int64_t rows)
+{
+    const State *state = &link->node->state;
+    json_t *omitted = json_array();
+    FOR_EACH_JSON (reference, json_object_get(header, "omit")) {
+        json_array_append_new(omitted,
+                              json_pack("{ss sO? ss}", "table", json_get_text(reference, "table"),
+                                        "columns", json_object_get(reference, "columns"), "parent",
+                                        json_get_text(reference, "parent")));
+    }
+    json_t *result = json_pack(
+        "{ss so si sI sI sI sI sb so}", "name", state->name, "server", json_of_text(state->server),
+        "tables", (int)link->node->schema->synced->len, "received", (json_int_t)rows, "bytes_sent",
+        (json_int_t)link->bytes_sent, "bytes_received", (json_int_t)link->bytes_received, "level",
+        (json_int_t)json_get_integer(state->ticket, "level"), "read_only", state->read_only != 0,
+        "omitted_foreign_keys", omitted);
+    territories_report(result, json_object_get(state->ticket, "territories"));
+    return result;
+}
+
+json_t *client_clone(Node *node, const char *server, const SynclineClient *description)
+{
+    g_autoptr(Link) link = link_open(node, server);
+    if (link == NULL) {
+        return NULL;
+    }
+    const char *address = link->server != NULL ? link->server->db->address : server;
+    if (!g_utf8_validate(address, -1, NULL)) {
+        fault_misuse(node->fault, NULL, "the server's address must be UTF-8");
+    }
+    if (!node->db->created) {
+        check_target(link);
+    }
+    g_autofree char *instance = node_random_id(node);
+    g_autoptr(Reply) reply = join(link, description, instance);
+    if (reply == NULL) {
+        return NULL;
+    }
+    const json_t *header = reply->header, *shape = json_object_get(header, "shape");
+    node_begin_any(node, true);
+    check_unused(node, json_object_get(shape, "tables"));
+    if (!fault_ok(node->fault)) {
+        return NULL;
+    }
+    State *state = &node->state;
+    state->format = FORMAT_VERSION;
+    state->id = g_steal_pointer(&instance);
+    state->server = g_strdup(address);
+    state->server_id = g_strdup(json_get_text(header, "server_id"));
+    state->name = g_strdup(json_get_text(header, "name"));
+    download_accept_header(node, header);
+    int64_t rows = build(node, reply);
+    if (node_commit(node) && node->db->created) {
+        node->db->driver->put_in_place(node->db, json_object_get(shape, "settings"));
+    }
+    if (!fault_ok(node->fault)) {
+        return NULL;
+    }
+    link_notify(link, link_header(node, "confirm"));
+    return report(link, header, rows);
+}

@@ -1,0 +1,245 @@
+/* The server's changes, level by level. A row that nothing else concerns is written at once. */
+#include "client/steps.h"
+#include "wire/segment.h"
+
+typedef struct {
+    Download *download;
+    Tracker *tracker;
+    Db *db;
+    Store *kept;   /* by row name: in this level, or in the inventory */
+    Store *moving; /* a list of Tracked between two keys: a level's key changes are simultaneous */
+    bool in_inventory;
+} Deltas;
+
+static Tracked *find_or_assume(Deltas *deltas, const Change *change)
+{
+    Tracked *tracked = tracker_find(deltas->tracker, change->table, change->before);
+    return tracked != NULL ? tracked : tracked_untouched(change->table, change->before);
+}
+
+static bool is_stored(Deltas *deltas, const Table *table, const Value *key)
+{
+    return db_any_row(deltas->db->driver->by_key(deltas->db, table, key, WANT_KEY));
+}
+
+/* The row's key passes to another. */
+static void displace(Deltas *deltas, Tracked *tracked)
+{
+    if (tracked->flags & (TRACKED_SENT | TRACKED_STORED)) {
+        tracked->flags = (tracked->flags & ~(unsigned)TRACKED_ALIVE) | TRACKED_GONE;
+        tracker_put_nameless(deltas->tracker, tracked);
+    }
+}
+
+static void finish_moves(Deltas *deltas)
+{
+    Slice packed;
+    for (uint64_t i = 0; store_item(deltas->moving, ONLY_LIST, i, &packed); i++) {
+        g_autofree Tracked *moved = tracked_unpack(deltas->download->node->schema, packed);
+        const Table *table = moved->table;
+        g_autofree Tracked *occupant = tracker_find(deltas->tracker, table, moved->target);
+        if (occupant == NULL && table->direction != DIRECTION_UP &&
+            is_stored(deltas, table, moved->target)) {
+            occupant = tracked_untouched(table, moved->target);
+        }
+        if (occupant != NULL) {
+            displace(deltas, occupant);
+        }
+        tracker_put(deltas->tracker, moved);
+    }
+    if (!store_is_empty(deltas->moving)) {
+        store_clear(deltas->moving);
+    }
+}
+
+/* Removals wait for the end, so that a row that comes back keeps what only the client has. */
+static void take_removal(Deltas *deltas, const Change *change)
+{
+    Buffer *name = &deltas->download->name;
+    if (change->op == OP_LEAVE &&
+        store_get(deltas->kept, table_row_name(name, change->table, change->before), NULL)) {
+        return;
+    }
+    g_autofree Tracked *tracked = find_or_assume(deltas, change);
+    tracked->flags &= ~(unsigned)(TRACKED_ALIVE | TRACKED_EVICTED);
+    tracked->flags |= change->op == OP_LEAVE ? TRACKED_EVICTED : 0;
+    tracker_put(deltas->tracker, tracked);
+}
+
+static void take_rekey(Deltas *deltas, const Change *change)
+{
+    g_autofree Tracked *tracked = find_or_assume(deltas, change);
+    /* If it is not alive, this is the same change again, for another territory. */
+    if (tracked->flags & TRACKED_ALIVE) {
+        row_overlay(tracked->target, change->after, change->table->width);
+        store_append(deltas->moving, ONLY_LIST, tracked_pack(&deltas->download->packed, tracked));
+        g_autofree Tracked *vacancy = tracked_new(change->table, 0, change->before);
+        tracker_put(deltas->tracker, vacancy);
+    }
+}
+
+static bool update_directly(Deltas *deltas, Change *change)
+{
+    const Table *table = change->table;
+    for (int i = 0; i < table->key.count; i++) {
+        change->after[table->key.at[i]] = (Value){0};
+    }
+    bool any = false;
+    for (int i = 0; i < table->width; i++) {
+        any |= value_present(&change->after[i]);
+    }
+    /* Unsynced children may have to follow a unique value. */
+    FOR_EACH (ForeignKey, reference, table->referrers) {
+        any &= !columns_changed(&reference->parent_columns, change->before, change->after);
+    }
+    bool done = any && deltas->db->driver->update(deltas->db, table, change->before,
+                                                  change->after) == WRITE_DONE;
+    deltas->download->tally->received += done;
+    return done;
+}
+
+static void take_update(Deltas *deltas, Change *change)
+{
+    const Table *table = change->table;
+    g_autofree Tracked *tracked = tracker_find(deltas->tracker, table, change->before);
+    if (tracked == NULL) {
+        if (update_directly(deltas, change) || !is_stored(deltas, table, change->before)) {
+            return;
+        }
+        tracked = tracked_untouched(table, change->before);
+    }
+    row_overlay(tracked->target, change->after, table->width);
+    tracker_put(deltas->tracker, tracked);
+}
+
+static void take_insert(Deltas *deltas, const Change *change)
+{
+    const Table *table = change->table;
+    unsigned reused = (change->flags & CHANGE_REUSED) ? TRACKED_REUSED : 0;
+    g_autofree Tracked *tracked = tracker_find(deltas->tracker, table, change->after);
+    bool direct = tracked == NULL;
+    if (tracked != NULL && reused) {
+        displace(deltas, tracked);
+        g_clear_pointer(&tracked, g_free);
+    }
+    /* The client may hold the row already, through another territory. */
+    bool likely_new = !deltas->in_inventory && table->key_enforced;
+    if (tracked == NULL) {
+        tracked = direct && !likely_new ? tracked_untouched(table, change->after)
+                                        : tracked_new(table, reused, change->after);
+    }
+    row_overlay(tracked->target, change->after, table->width);
+    tracked->flags = (tracked->flags & ~(unsigned)TRACKED_EVICTED) | TRACKED_ALIVE;
+    if (direct && reconcile_row(deltas->download, tracked)) {
+        return;
+    }
+    if (direct) {
+        bool stored = is_stored(deltas, table, change->after);
+        table_copy_key(table, tracked->sent, change->after);
+        table_copy_key(table, tracked->stored, change->after);
+        tracked->flags = TRACKED_ALIVE | reused | (stored ? TRACKED_SENT | TRACKED_STORED : 0);
+    }
+    tracker_put(deltas->tracker, tracked);
+}
+
+static void take_change(Deltas *deltas, Change *change)
+{
+    const Table *table = change->table;
+    if (change->op != OP_REKEY) {
+        finish_moves(deltas);
+    }
+    if (change->op == OP_KEEP || deltas->in_inventory) {
+        store_put(deltas->kept,
+                  table_row_name(&deltas->download->name, table, change_subject(change)),
+                  (Slice){0});
+    }
+    if (change->op == OP_DELETE || change->op == OP_LEAVE) {
+        take_removal(deltas, change);
+    } else if (change->op == OP_REKEY) {
+        take_rekey(deltas, change);
+    } else if (change->op == OP_UPDATE) {
+        take_update(deltas, change);
+    } else if (change->op == OP_INSERT) {
+        take_insert(deltas, change);
+    }
+}
+
+static bool is_listed(const Table *table, bool territories_only)
+{
+    return table->direction != DIRECTION_UP && (table_is_territorial(table) || !territories_only);
+}
+
+static void sweep_row(Deltas *deltas, Tracked *tracked)
+{
+    const Table *table = tracked->table;
+    if (store_get(deltas->kept, table_row_name(&deltas->download->name, table, tracked->target),
+                  NULL)) {
+        return;
+    }
+    tracked->flags &= ~(unsigned)TRACKED_ALIVE;
+    tracked->flags |= table_is_territorial(table) ? TRACKED_EVICTED : 0;
+    tracker_put(deltas->tracker, tracked);
+}
+
+/* Removes what the inventory does not list. */
+static void sweep(Deltas *deltas, bool territories_only)
+{
+    const Schema *schema = deltas->download->node->schema;
+    StoreCursor cursor = store_cursor(deltas->tracker->rows);
+    while (store_next(&cursor)) {
+        g_autofree Tracked *tracked = tracked_unpack(schema, cursor.value);
+        if ((tracked->flags & TRACKED_ALIVE) && is_listed(tracked->table, territories_only)) {
+            sweep_row(deltas, tracked);
+        }
+    }
+    store_cursor_clear(&cursor);
+    FOR_EACH (Table, table, schema->synced) {
+        g_autoptr(DbCursor) rows = is_listed(table, territories_only)
+                                       ? deltas->db->driver->scan(deltas->db, table, WANT_KEY)
+                                       : NULL;
+        while (db_next(rows)) {
+            g_autofree Tracked *tracked = tracker_find(deltas->tracker, table, rows->row);
+            if (tracked == NULL) {
+                tracked = tracked_untouched(table, rows->row);
+                sweep_row(deltas, tracked);
+            }
+        }
+    }
+}
+
+void deltas_read(Download *download, Reply *reply)
+{
+    Node *node = download->node;
+    Message *message = &reply->message;
+    g_autoptr(Store) kept = store_new(node->scratch), moving = store_new(node->scratch);
+    g_autoptr(SegmentReader) reader = segment_reader_new(node->schema, node->fault);
+    Deltas deltas = {download, &download->tracker, node->db, kept, moving, false};
+    bool territories_only = false;
+    for (bool more = message->type != FRAME_END; more; more = reply_next(reply)) {
+        node_progress(node, "Writing", message->bytes, reply->bytes);
+        if (message->type == FRAME_SEGMENT) {
+            segment_reader_feed(reader, message->type, buffer_slice(&message->payload));
+            for (Change *change; (change = segment_reader_next(reader)) != NULL;) {
+                take_change(&deltas, change);
+            }
+            continue;
+        }
+        g_autoptr(json_t) mark = frame_read_json(buffer_slice(&message->payload), node->fault);
+        if (deltas.in_inventory ||
+            (message->type != FRAME_LEVEL && message->type != FRAME_INVENTORY)) {
+            frame_damaged(node->fault, "its frames are out of order");
+        }
+        finish_moves(&deltas);
+        store_clear(kept);
+        if (json_get_integer(mark, "level") > json_get_integer(reply->header, "batch_level")) {
+            own_changes_meet_echo(download);
+        }
+        deltas.in_inventory = message->type == FRAME_INVENTORY;
+        territories_only = json_get_flag(mark, "territories_only");
+    }
+    finish_moves(&deltas);
+    own_changes_meet_echo(download);
+    if (deltas.in_inventory) {
+        sweep(&deltas, territories_only);
+    }
+}

@@ -1,0 +1,233 @@
+#include "client/download.h"
+
+#include "apply/changeset.h"
+#include "client/outbox.h"
+#include "client/steps.h"
+#include "model/shape.h"
+#include "node/conflicts.h"
+#include "server/authors.h"
+#include "server/publish.h"
+
+void download_set_writer(Node *node, Writer writer)
+{
+    node->db->driver->set_writer(node->db, node->schema, writer, node->state.serves);
+}
+
+/* As a batch, the edits can be read back after the shape has changed. NULL if there are none. */
+static FILE *spool_edits(Node *node)
+{
+    if (!outbox_log_has_edits(node)) {
+        return NULL;
+    }
+    FILE *file = node_spool(node);
+    Message message = message_start_writing(file, node->fault);
+    FrameSink sink = message_sink(&message);
+    BatchWriter batch;
+    batch_start(&batch, node, &sink);
+    batch_add_log(&batch);
+    batch_finish(&batch);
+    message_finish(&message);
+    return file;
+}
+
+static void load_edits(Download *download, FILE *file)
+{
+    Node *node = download->node;
+    g_auto(Message) message = message_start_reading(file, node->fault);
+    g_autoptr(SegmentReader) reader = segment_reader_new(node->schema, node->fault);
+    while (message_next(&message)) {
+        segment_reader_feed(reader, message.type, buffer_slice(&message.payload));
+        for (const Change *edit; (edit = segment_reader_next(reader)) != NULL;) {
+            store_put(download->edits, changeset_name(&download->name, edit),
+                      change_pack(&download->packed, edit));
+        }
+    }
+}
+
+static void mark_newly_synced(const Node *node, const json_t *old_shape)
+{
+    FOR_EACH (Table, table, node->schema->synced) {
+        const json_t *entry = shape_find_table(old_shape, table->name);
+        for (int i = 0; entry != NULL && i < table->width; i++) {
+            table->columns[i].newly_synced = table->columns[i].synced;
+        }
+        FOR_EACH_JSON (name, json_object_get(entry, "columns")) {
+            table->columns[MAX(0, table_find_column(table, json_as_text(name)))].newly_synced =
+                false;
+        }
+    }
+}
+
+static void adopt_shape(Node *node, const json_t *header)
+{
+    Db *db = node->db;
+    json_t *shape = json_object_get(header, "shape");
+    g_autoptr(json_t) old_shape = json_incref(node->shape);
+    FOR_EACH_JSON (entry, json_object_get(shape, "tables")) {
+        const char *name = json_get_text(entry, "name");
+        bool is_new = !db->driver->has_table(db, name);
+        if (!is_new && shape_find_table(old_shape, name) == NULL) {
+            fault_set(node->fault, "rename or drop that table here, then sync again",
+                      "the server now syncs table \"%s\", and %s has one of its own by that name",
+                      name, db->address);
+        }
+        db->driver->adapt_table(db, entry, json_object_get(header, "omit"));
+        if (is_new) {
+            db->driver->create_indexes(db, entry);
+        }
+    }
+    publish_shape(node, shape, json_get_integer(header, "generation"), true);
+    if (fault_ok(node->fault)) {
+        mark_newly_synced(node, old_shape);
+    }
+}
+
+/* A batch leaves out large values that did not change. The row is about to go, so take them now. */
+static Value *complete_edit(Node *node, Change *edit)
+{
+    const Table *table = edit->table;
+    Value *row =
+        edit->op == OP_UPDATE ? db_read_row(node->db, table, edit->after, WANT_SYNCED) : NULL;
+    for (int i = 0; row != NULL && i < table->width; i++) {
+        if (!value_present(&edit->after[i])) {
+            edit->before[i] = edit->after[i] = row[i];
+        }
+    }
+    return row;
+}
+
+static void take_conflict(Node *node, const Value *stored)
+{
+    bool complete = false;
+    g_autofree Change *edit = conflict_edit(node->schema, stored, &complete);
+    g_autofree char *kind_name = value_to_string(&stored[STORED_KIND]);
+    int kind = word_position(conflict_kind_names, kind_name);
+    if (kind < 0 || stored[STORED_ID].type != VALUE_INTEGER) {
+        frame_damaged(node->fault, "a conflict cannot be read");
+        return;
+    }
+    g_autofree Value *row =
+        edit != NULL && complete && kind == CONFLICT_DELETED ? complete_edit(node, edit) : NULL;
+    conflict_copy(node, stored, row != NULL ? edit : NULL);
+    node->state.last_conflict = MAX(node->state.last_conflict, stored[STORED_ID].integer);
+    if (edit != NULL && node->state.serves) {
+        g_autofree char *reason = value_to_string(&stored[STORED_REASON]);
+        g_autoptr(json_t) names = json_parse(value_slice(&stored[STORED_BLAMED]));
+        Conflict conflict = {kind,
+                             edit,
+                             .reason = reason,
+                             .ref = stored[STORED_REF].integer,
+                             .cause = stored[STORED_CAUSE].integer,
+                             .sent_key = value_slice(&stored[STORED_SENT_KEY])};
+        json_to_columns(edit->table, names, &conflict.blamed);
+        authors_notify(node, &conflict, 0);
+    }
+}
+
+/* Reads the batch's outcome and the conflicts, up to the first frame of the server's changes. */
+static void read_verdicts(Download *download, Reply *reply)
+{
+    Node *node = download->node;
+    Message *message = &reply->message;
+    g_autoptr(SegmentReader) reader = segment_reader_new(node->schema, node->fault);
+    g_auto(Block) block = {0};
+    while (reply_next(reply) && message->type != FRAME_LEVEL && message->type != FRAME_INVENTORY) {
+        Slice payload = buffer_slice(&message->payload);
+        if (message->type != FRAME_CONFLICTS) {
+            segment_reader_feed(reader, message->type, payload);
+        } else if (block_read(&block, payload, node->fault) && block.width != STORED_WIDTH) {
+            frame_damaged(node->fault, "a conflict cannot be read");
+        }
+        for (const Change *mapping; (mapping = segment_reader_next(reader)) != NULL;) {
+            store_put(download->outcome,
+                      table_row_name(&download->name, mapping->table, mapping->before),
+                      change_pack(&download->packed, mapping));
+        }
+        for (size_t i = 0;
+             message->type == FRAME_CONFLICTS && i < block.rows && fault_ok(node->fault); i++) {
+            take_conflict(node, block_row(&block, i));
+        }
+    }
+}
+
+void download_accept_header(Node *node, const json_t *header)
+{
+    State *state = &node->state;
+    json_decref(state->ticket);
+    state->ticket = json_incref(json_object_get(header, "ticket"));
+    state->read_only = json_get_flag(header, "read_only");
+    state->last_batch = MAX(state->last_batch, json_get_integer(header, "last_batch"));
+    if (!json_is_object(state->ticket)) {
+        frame_damaged(node->fault, "it has no ticket");
+    }
+}
+
+void download_raise_sequences(Node *node, const json_t *header)
+{
+    FOR_EACH_JSON (mark, json_object_get(header, "high_water")) {
+        const Table *table =
+            schema_table_by_id(node->schema, json_integer_value(json_array_get(mark, 0)));
+        if (table != NULL) {
+            node->db->driver->raise_sequence(node->db, table,
+                                             json_integer_value(json_array_get(mark, 1)));
+        }
+    }
+}
+
+static void write_rows(Download *download, Reply *reply)
+{
+    Node *node = download->node;
+    read_verdicts(download, reply);
+    own_changes_track(download);
+    download_set_writer(node, WRITER_MIRROR);
+    deltas_read(download, reply);
+    replay_edits(download, json_object_get(reply->header, "high_water"));
+    reconcile(download, false);
+    download_raise_sequences(node, reply->header);
+
+    g_autoptr(json_t) basis = json_incref(node->state.ticket);
+    outbox_clear(node);
+    download_accept_header(node, reply->header);
+    replay_seal(download, basis);
+}
+
+void download(Node *node, Reply *reply, Tally *tally)
+{
+    const json_t *header = reply->header;
+    State *state = &node->state;
+    if (strcmp(json_get_text(header, "batch"), json_get_text(state->batch, "stamp")) != 0 ||
+        g_strcmp0(json_get_text(header, "name"), state->name) != 0 ||
+        g_strcmp0(json_get_text(header, "server_id"), state->server_id) != 0) {
+        frame_damaged(node->fault, "it answers another request");
+        return;
+    }
+    tally->sent += json_get_integer(state->batch, "rows");
+    tally->won += json_get_integer(header, "won");
+    tally->parked = false;
+    if (state->serves) {
+        publish(node, false);
+    }
+    g_autoptr(Spool) edits = spool_edits(node);
+    if (json_object_get(header, "shape") != NULL) {
+        adopt_shape(node, header);
+    }
+    if (!fault_ok(node->fault)) {
+        return;
+    }
+    g_autoptr(Store) edit_set = store_new(node->scratch), outcome = store_new(node->scratch),
+                     own = store_new(node->scratch), results = store_new(node->scratch);
+    Download work = {node, tally, tracker_new(node), edit_set, outcome, own, .results = results};
+    if (edits != NULL) {
+        load_edits(&work, edits);
+    }
+    write_rows(&work, reply);
+    tracker_clear(&work.tracker);
+    buffer_clear(&work.name);
+    buffer_clear(&work.packed);
+
+    /* What came from above goes on down, and never back up. */
+    if (state->serves) {
+        state->batched_sequence = node_log_end(node);
+        publish(node, true);
+    }
+}

@@ -1,0 +1,132 @@
+#include "client/link.h"
+
+#include "client/outbox.h"
+#include "server/answer.h"
+
+static void take_server_fault(Link *link)
+{
+    Fault *theirs = &link->server_call.fault;
+    if (!fault_ok(theirs) && fault_ok(link->node->fault)) {
+        *link->node->fault = *theirs;
+        *theirs = (Fault){0};
+    }
+    fault_clear(theirs);
+}
+
+Link *link_open(Node *node, const char *address)
+{
+    if (!fault_ok(node->fault)) {
+        return NULL;
+    }
+    g_autoptr(Link) link = g_new0(Link, 1);
+    link->node = node;
+    link->server_call = *node->call;
+    if (node->call->transport == NULL) {
+        link->server = node_open(&link->server_call, address, false);
+        take_server_fault(link);
+    }
+    return fault_ok(node->fault) ? g_steal_pointer(&link) : NULL;
+}
+
+void link_close(Link *link)
+{
+    if (link != NULL) {
+        node_close(link->server);
+        fault_clear(&link->server_call.fault);
+        g_free(link);
+    }
+}
+
+json_t *link_header(const Node *node, const char *type)
+{
+    const State *state = &node->state;
+    return json_pack("{ss ss? ss? ss? sI sO* sO* sI}", "type", type, "server_id", state->server_id,
+                     "name", state->name, "instance", state->id, "generation",
+                     (json_int_t)state->generation, "ticket", state->ticket, "basis",
+                     json_object_get(state->batch, "basis"), "last_conflict",
+                     (json_int_t)state->last_conflict);
+}
+
+FILE *link_prepare(Link *link, json_t *header)
+{
+    Node *node = link->node;
+    bool has_batch = json_object_get(header, "batch") != NULL;
+    g_autoptr(Spool) file = node_spool(node);
+    Message request = message_start_writing(file, node->fault);
+    frame_write_json(message_sink(&request), FRAME_HEADER, header, node->fault);
+    if (has_batch) {
+        outbox_read(node, message_sink(&request));
+    }
+    message_finish(&request);
+    link->bytes_sent += request.bytes;
+    return fault_ok(node->fault) ? g_steal_pointer(&file) : NULL;
+}
+
+bool reply_next(Reply *reply)
+{
+    Message *message = &reply->message;
+    if (message_next(message) && message->type == FRAME_ERROR) {
+        g_autoptr(json_t) error = frame_read_json(buffer_slice(&message->payload), message->fault);
+        (json_get_flag(error, "misuse") ? fault_misuse : fault_set)(
+            message->fault, json_string_value(json_object_get(error, "hint")), "%s",
+            json_get_text(error, "message"));
+    }
+    return message->type != FRAME_END && fault_ok(message->fault);
+}
+
+static void carry(Link *link, FILE *request, FILE *reply)
+{
+    const Call *call = link->node->call;
+    if (link->server != NULL) {
+        answer(link->server, link->server->fault, request, reply);
+        take_server_fault(link);
+    } else if (fseek(request, 0, SEEK_SET) != 0 ||
+               !call->transport(call->transport_context, request, reply)) {
+        fault_set(link->node->fault, "nothing is lost: run the command again",
+                  "no answer came from the server");
+    }
+}
+
+Reply *link_exchange(Link *link, FILE *request)
+{
+    Fault *fault = link->node->fault;
+    g_autoptr(Spool) sent = request;
+    g_autoptr(Reply) reply = g_new0(Reply, 1);
+    reply->file = node_spool(link->node);
+    if (fault_ok(fault)) {
+        carry(link, sent, reply->file);
+    }
+    if (!fault_ok(fault)) {
+        return NULL;
+    }
+    reply->bytes = fseek(reply->file, 0, SEEK_END) == 0 ? (uint64_t)ftell(reply->file) : 0;
+    link->bytes_received += reply->bytes;
+    reply->message = message_start_reading(reply->file, fault);
+    if (!reply_next(reply) || reply->message.type != FRAME_HEADER) {
+        frame_damaged(fault, "it has no header");
+    }
+    reply->header = frame_read_json(buffer_slice(&reply->message.payload), fault);
+    return fault_ok(fault) ? g_steal_pointer(&reply) : NULL;
+}
+
+void link_notify(Link *link, json_t *header)
+{
+    Fault *fault = link->node->fault;
+    bool was_ok = fault_ok(fault);
+    reply_free(link_exchange(link, link_prepare(link, header)));
+    if (was_ok) {
+        fault_clear(fault);
+    }
+}
+
+void reply_free(Reply *reply)
+{
+    if (reply != NULL) {
+        message_clear(&reply->message);
+        json_decref(reply->header);
+        if (reply->file != NULL) {
+            (void)fclose(reply->file);
+        }
+        g_free(reply);
+    }
+}

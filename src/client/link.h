@@ -1,0 +1,42 @@
+/* A client's way to its server: the call's transport, or else the server's database itself. */
+#pragma once
+
+#include "node/node.h"
+#include "wire/frame.h"
+
+typedef struct {
+    Node *node;
+    Call server_call;
+    Node *server; /* under direct access */
+    uint64_t bytes_sent, bytes_received;
+} Link;
+
+typedef struct {
+    FILE *file;
+    uint64_t bytes;
+    Message message; /* positioned after the header */
+    json_t *header;
+} Reply;
+
+/* Returns NULL after a fault. */
+Link *link_open(Node *node, const char *address);
+void link_close(Link *link);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_close)
+
+/* The header of a request from an existing client, without its batch. */
+json_t *link_header(const Node *node, const char *type);
+
+/* Spools a request, and takes `header`. If that names a batch, the outbox is read in the open
+ * transaction. Returns NULL after a fault. */
+FILE *link_prepare(Link *link, json_t *header);
+
+/* Takes `request`. No transaction should be open. Returns NULL after a fault. */
+Reply *link_exchange(Link *link, FILE *request);
+
+/* Sends a request whose loss does no harm, so that its failure is not the call's. */
+void link_notify(Link *link, json_t *header);
+
+/* Reads the next frame. An ERROR frame becomes the fault. */
+bool reply_next(Reply *reply);
+void reply_free(Reply *reply);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reply, reply_free)

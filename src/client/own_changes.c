@@ -1,0 +1,148 @@
+#include "apply/changeset.h"
+#include "client/outbox.h"
+#include "client/steps.h"
+
+typedef struct {
+    Download *download;
+    SegmentReader *reader;
+    Store *composed; /* names of the edits that are to a row of the batch */
+} Tracking;
+
+static bool differs(const Table *table, const Value *left, const Value *right)
+{
+    return columns_changed(&table->key, left, right);
+}
+
+/* Undoes `edit`, which may be NULL, in a row whose `sent` key is set. */
+static void take_back_edit(Tracked *tracked, const Change *edit)
+{
+    const Table *table = tracked->table;
+    tracked->flags |= TRACKED_SENT | (edit == NULL || change_has_after(edit) ? TRACKED_STORED : 0);
+    table_copy_key(table, tracked->stored, edit != NULL ? edit->after : tracked->sent);
+    if (edit != NULL) {
+        row_overlay(tracked->target, edit->before, table->width);
+    }
+}
+
+/* No change from the server may be written onto a row that only has its key for now. */
+static void reserve_keys(Tracker *tracker, const Tracked *tracked, bool named)
+{
+    const Table *table = tracked->table;
+    if ((tracked->flags & TRACKED_SENT) &&
+        (!named || differs(table, tracked->target, tracked->sent))) {
+        tracker_reserve(tracker, table, tracked->sent);
+    }
+    if ((tracked->flags & TRACKED_STORED) &&
+        (!named || differs(table, tracked->target, tracked->stored))) {
+        tracker_reserve(tracker, table, tracked->stored);
+    }
+}
+
+static void track_insert(Download *download, Tracked *tracked, const Change *change)
+{
+    const Table *table = change->table;
+    g_autofree Change *mapping =
+        changeset_get(download->outcome, download->node->schema,
+                      table_row_name(&download->name, table, change->after));
+    table_copy_key(table, tracked->target, mapping != NULL ? mapping->after : change->after);
+    if (table->direction == DIRECTION_UP) {
+        tracked->flags |= TRACKED_ALIVE;
+        tracker_put(&download->tracker, tracked);
+        return;
+    }
+    bool refused = mapping != NULL && (mapping->flags & CHANGE_REFUSED);
+    tracked->flags |= TRACKED_OWN | (refused ? TRACKED_GONE : 0);
+    store_append(download->own, ONLY_LIST, tracked_pack(&download->packed, tracked));
+    reserve_keys(&download->tracker, tracked, false);
+    tracker_reserve(&download->tracker, table, tracked->target);
+}
+
+static void track_sent(Tracking *tracking, const Change *change)
+{
+    Download *download = tracking->download;
+    const Table *table = change->table;
+    if ((change->flags & CHANGE_PARKED) ||
+        (table->direction == DIRECTION_UP && (change->op != OP_INSERT || !table->renumbers))) {
+        return;
+    }
+    g_autofree Tracked *tracked = tracked_new(table, 0, change_subject(change));
+    g_autofree Change *edit = NULL;
+    if (change_has_after(change)) {
+        if (changeset_find(download->edits, table, change->after, &download->name)) {
+            edit = changeset_get(download->edits, download->node->schema,
+                                 buffer_slice(&download->name));
+            store_put(tracking->composed, buffer_slice(&download->name), (Slice){0});
+        }
+        table_copy_key(table, tracked->sent, change->after);
+        take_back_edit(tracked, edit);
+    }
+    if (change->op == OP_INSERT) {
+        track_insert(download, tracked, change);
+        return;
+    }
+    row_overlay(tracked->target, change->before, table->width);
+    tracked->flags |= TRACKED_ALIVE;
+    tracker_put(&download->tracker, tracked);
+    reserve_keys(&download->tracker, tracked, true);
+}
+
+static void track_frame(void *context, FrameType type, Slice payload)
+{
+    Tracking *tracking = context;
+    segment_reader_feed(tracking->reader, type, payload);
+    for (const Change *change; (change = segment_reader_next(tracking->reader)) != NULL;) {
+        track_sent(tracking, change);
+    }
+}
+
+static void track_edit(Download *download, const Change *edit)
+{
+    const Table *table = edit->table;
+    g_autofree Tracked *tracked = tracked_new(table, 0, change_subject(edit));
+    if (edit->op == OP_INSERT) {
+        tracked->flags = TRACKED_STORED | TRACKED_OWN;
+        table_copy_key(table, tracked->stored, edit->after);
+        tracker_put_nameless(&download->tracker, tracked);
+    } else {
+        table_copy_key(table, tracked->sent, edit->before);
+        take_back_edit(tracked, edit);
+        tracked->flags |= TRACKED_ALIVE;
+        tracker_put(&download->tracker, tracked);
+    }
+    reserve_keys(&download->tracker, tracked, edit->op != OP_INSERT);
+}
+
+void own_changes_track(Download *download)
+{
+    Node *node = download->node;
+    g_autoptr(SegmentReader) reader = segment_reader_new(node->schema, node->fault);
+    g_autoptr(Store) composed = store_new(node->scratch);
+    outbox_read(node, (FrameSink){track_frame, &(Tracking){download, reader, composed}});
+    g_auto(StoreCursor) cursor = store_cursor(download->edits);
+    while (store_next(&cursor)) {
+        g_autofree Change *edit = change_unpack(node->schema, cursor.value);
+        if (!store_get(composed, cursor.key, NULL)) {
+            track_edit(download, edit);
+        }
+    }
+}
+
+void own_changes_meet_echo(Download *download)
+{
+    Slice packed;
+    for (uint64_t i = 0; store_item(download->own, ONLY_LIST, i, &packed); i++) {
+        g_autofree Tracked *own = tracked_unpack(download->node->schema, packed);
+        const Table *table = own->table;
+        g_autofree Tracked *echo = tracker_find(&download->tracker, table, own->target);
+        if ((own->flags & TRACKED_GONE) || echo == NULL ||
+            (echo->flags & (TRACKED_ALIVE | TRACKED_SENT | TRACKED_STORED)) != TRACKED_ALIVE) {
+            tracker_put_nameless(&download->tracker, own);
+            continue;
+        }
+        table_copy_key(table, echo->sent, own->sent);
+        table_copy_key(table, echo->stored, own->stored);
+        echo->flags |= own->flags;
+        tracker_put(&download->tracker, echo);
+    }
+    store_clear(download->own);
+}

@@ -1,0 +1,134 @@
+/* Edits made since the batch. They are tried on the server's rows in a rehearsal that is then
+ * undone, so that the real writes leave alone whatever ends up as it was. */
+#include "apply/applier.h"
+#include "apply/changeset.h"
+#include "client/outbox.h"
+#include "client/steps.h"
+
+typedef enum {
+    BY_STORED_KEY, /* an insert or update */
+    BY_SERVER_KEY, /* a delete */
+    BY_LOST_KEY,   /* a delete of a row that is gone */
+} ResultName;
+
+static Slice result_name(Download *download, const Table *table, const Value *key, ResultName kind)
+{
+    table_row_name(&download->name, table, key);
+    buffer_byte(&download->name, kind);
+    return buffer_slice(&download->name);
+}
+
+static void note_result(void *context, const Change *sent, const Change *change)
+{
+    Download *download = context;
+    Slice name = change_has_after(sent)
+                     ? result_name(download, sent->table, sent->after, BY_STORED_KEY)
+                     : result_name(download, sent->table, sent->before,
+                                   (sent->flags & CHANGE_GONE) ? BY_LOST_KEY : BY_SERVER_KEY);
+    store_put(download->results, name, change_pack(&download->packed, change));
+}
+
+static void load_keys(Download *download, KeyMap *keys, const json_t *high_water)
+{
+    const Schema *schema = download->node->schema;
+    g_auto(StoreCursor) cursor = store_cursor(download->tracker.rows);
+    while (store_next(&cursor)) {
+        g_autofree Tracked *tracked = tracked_unpack(schema, cursor.value);
+        bool gone = tracked->flags & TRACKED_GONE;
+        if ((tracked->flags & TRACKED_SENT) &&
+            (gone || columns_changed(&tracked->table->key, tracked->sent, tracked->target))) {
+            keymap_record(keys, tracked->table, 0, tracked->sent, gone ? NULL : tracked->target);
+        }
+    }
+    FOR_EACH_JSON (mark, high_water) {
+        const Table *table =
+            schema_table_by_id(schema, json_integer_value(json_array_get(mark, 0)));
+        if (table != NULL) {
+            keymap_raise_high_water(keys, table, json_integer_value(json_array_get(mark, 1)));
+        }
+    }
+}
+
+static void rehearse(Download *download, const json_t *high_water)
+{
+    Node *node = download->node;
+    node->db->driver->set_writer(node->db, node->schema, WRITER_BARE, false);
+    db_start_trial(node->db);
+    reconcile(download, true);
+    g_autoptr(KeyMap) keys = keymap_new(node);
+    load_keys(download, keys, high_water);
+    g_autoptr(Applier) applier = applier_new(
+        node, APPLY_REPLAY, keys, (ApplyHooks){.settled = note_result, .context = download});
+    StoreCursor cursor = store_cursor(download->edits);
+    while (store_next(&cursor)) {
+        g_autofree Change *edit = change_unpack(node->schema, cursor.value);
+        applier_add(applier, edit);
+    }
+    store_cursor_clear(&cursor);
+    applier_run(applier);
+    db_end_trial(node->db, false);
+    download_set_writer(node, WRITER_MIRROR);
+}
+
+/* Returns whether the row had an edit. */
+static bool include_result(Download *download, Tracked *tracked, Change **result)
+{
+    const Table *table = tracked->table;
+    const Schema *schema = download->node->schema;
+    if (tracked->flags & TRACKED_STORED) {
+        *result = changeset_get(download->results, schema,
+                                result_name(download, table, tracked->stored, BY_STORED_KEY));
+    } else if ((tracked->flags & TRACKED_SENT) && (tracked->flags & TRACKED_ALIVE)) {
+        *result = changeset_get(download->results, schema,
+                                result_name(download, table, tracked->target, BY_SERVER_KEY));
+    }
+    const Change *change = *result;
+    if (change == NULL) {
+        return false;
+    }
+    if (change->flags & CHANGE_REFUSED) {
+        if (change->op == OP_INSERT) {
+            table_copy_key(table, tracked->target, change->after);
+        }
+    } else if (change->op == OP_DELETE) {
+        tracked->flags &= ~(unsigned)TRACKED_ALIVE;
+    } else {
+        row_overlay(tracked->target, change->after, table->width);
+        tracked->flags |= TRACKED_ALIVE;
+    }
+    return true;
+}
+
+void replay_edits(Download *download, const json_t *high_water)
+{
+    if (store_is_empty(download->edits)) {
+        return;
+    }
+    rehearse(download, high_water);
+    g_auto(StoreCursor) cursor = store_cursor(download->tracker.rows);
+    while (store_next(&cursor)) {
+        g_autofree Tracked *tracked = tracked_unpack(download->node->schema, cursor.value);
+        g_autofree Change *result = NULL;
+        if (include_result(download, tracked, &result)) {
+            store_put(download->tracker.rows, cursor.key, tracked_pack(&download->packed, tracked));
+        }
+    }
+}
+
+void replay_seal(Download *download, json_t *basis)
+{
+    BatchWriter batch;
+    batch_start(&batch, download->node, NULL);
+    g_auto(StoreCursor) cursor = store_cursor(download->results);
+    while (store_next(&cursor)) {
+        g_autofree Change *change = change_unpack(download->node->schema, cursor.value);
+        if (change->flags & CHANGE_REFUSED) {
+            change->flags ^= CHANGE_REFUSED | CHANGE_PARKED;
+            download->tally->parked = true;
+        }
+        if (change->op != OP_UPDATE || change_trim_before(change)) {
+            batch_add(&batch, change);
+        }
+    }
+    outbox_seal(&batch, basis);
+}

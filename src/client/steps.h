@@ -1,0 +1,40 @@
+/* The steps of a download, in their order. */
+#pragma once
+
+#include "client/download.h"
+#include "client/tracked.h"
+
+typedef struct {
+    Node *node;
+    Tally *tally;
+    Tracker tracker;
+    Store *edits;   /* a changeset: those made since the batch */
+    Store *outcome; /* by row name: the batch's inserts that were renumbered or refused */
+    Store *own;     /* a list of Tracked: the batch's inserts, until their echo is in */
+    Store *results; /* what became of `edits`, by row name and operation */
+    Buffer name, packed;
+} Download;
+
+/* own_changes.c: tracks the rows of the batch and of the edits, as the server last sent them. */
+void own_changes_track(Download *download);
+
+/* Matches the batch's inserts with the rows that the server made of them. */
+void own_changes_meet_echo(Download *download);
+
+/* deltas.c: reads the rest of the reply, from a LEVEL or INVENTORY frame. */
+void deltas_read(Download *download, Reply *reply);
+
+/* replay.c: tries the edits on the server's rows, and makes the targets include those that hold. */
+void replay_edits(Download *download, const json_t *high_water);
+
+/* Puts every edit in the outbox: as replayed, or parked. */
+void replay_seal(Download *download, json_t *basis);
+
+/* reconcile.c: writes every tracked row's target. A rehearsal counts and logs nothing. */
+void reconcile(Download *download, bool rehearsal);
+
+/* Writes one target now, if nothing is in its way. */
+bool reconcile_row(Download *download, const Tracked *tracked);
+
+/* Mirrors with or without the client's own triggers, under capture on a middle tier. */
+void download_set_writer(Node *node, Writer writer);

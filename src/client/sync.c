@@ -1,0 +1,119 @@
+#include "client/sync.h"
+
+#include "client/download.h"
+#include "client/outbox.h"
+
+enum {
+    /* Parked edits get their own round at once, but a busy application cannot keep a sync going. */
+    ROUNDS_MAX = 4,
+    OVERTAKEN_MAX = 100,
+};
+
+typedef enum {
+    ROUND_FAILED,
+    ROUND_OVERTAKEN, /* another sync of this client got there first */
+    ROUND_BEHIND,    /* it sent an earlier batch, and the edits since are now in the outbox */
+    ROUND_DONE,
+} Round;
+
+static bool same_json(const json_t *left, const json_t *right)
+{
+    return left == NULL ? right == NULL : json_equal(left, right);
+}
+
+static void remember_server(const Link *link, const char *address)
+{
+    State *state = &link->node->state;
+    if (address != NULL) {
+        g_free(state->server);
+        state->server = g_strdup(link->server != NULL ? link->server->db->address : address);
+    }
+}
+
+/* `confirmed` is set if the server knows that the client holds what it now does. */
+static Round run_round(Link *link, const char *address, Tally *tally, bool *confirmed)
+{
+    Node *node = link->node;
+    State *state = &node->state;
+    if (!node_begin(node, true)) {
+        return ROUND_FAILED;
+    }
+    bool has_edits = outbox_log_has_edits(node), behind = has_edits && state->batch != NULL;
+    if (has_edits && !behind) {
+        BatchWriter batch;
+        batch_start(&batch, node, NULL);
+        batch_add_log(&batch);
+        outbox_seal(&batch, NULL);
+    }
+    g_autoptr(json_t) header = link_header(node, "sync");
+    json_object_set(header, "batch", state->batch);
+    int64_t last_batch = state->last_batch, last_conflict = state->last_conflict;
+    FILE *request = link_prepare(link, json_incref(header));
+    node_commit(node);
+
+    g_autoptr(Reply) reply = link_exchange(link, request);
+    if (reply == NULL || !node_begin(node, true)) {
+        return ROUND_FAILED;
+    }
+    const json_t *ticket = json_object_get(header, "ticket");
+    if (state->last_batch != last_batch || state->last_conflict != last_conflict ||
+        state->generation != json_get_integer(header, "generation") ||
+        !same_json(state->ticket, ticket) ||
+        !same_json(state->batch, json_object_get(header, "batch"))) {
+        node_rollback(node);
+        return ROUND_OVERTAKEN;
+    }
+    download(node, reply, tally);
+    remember_server(link, address);
+    *confirmed = same_json(state->ticket, ticket) && state->last_conflict == last_conflict;
+    if (!node_commit(node)) {
+        return ROUND_FAILED;
+    }
+    return behind ? ROUND_BEHIND : ROUND_DONE;
+}
+
+static bool run_rounds(Link *link, const char *address, Tally *tally)
+{
+    Node *node = link->node;
+    bool confirmed = false;
+    for (int rounds = 0, overtaken = 0; rounds < ROUNDS_MAX;) {
+        Round round = run_round(link, address, tally, &confirmed);
+        if (round == ROUND_OVERTAKEN && ++overtaken == OVERTAKEN_MAX) {
+            fault_set(node->fault, "run one sync of a database at a time",
+                      "other syncs of %s keep finishing first", node->db->address);
+        }
+        if (!fault_ok(node->fault)) {
+            return false;
+        }
+        rounds += round != ROUND_OVERTAKEN;
+        if (round != ROUND_OVERTAKEN && !tally->parked && (round == ROUND_DONE || rounds > 1)) {
+            break;
+        }
+    }
+    if (!confirmed) {
+        link_notify(link, link_header(node, "confirm"));
+    }
+    return true;
+}
+
+json_t *client_sync(Node *node, const char *server)
+{
+    if (node_begin_unbound(node, false) && !node_is_client(node)) {
+        fault_set(node->fault, "run \"syncline sync\" on one of its clients",
+                  "%s is a server, with no server of its own to sync with", node->db->address);
+    }
+    node_rollback(node);
+    g_autoptr(Link) link = link_open(node, server != NULL ? server : node->state.server);
+    Tally tally = {0};
+    if (link == NULL || !run_rounds(link, server, &tally)) {
+        return NULL;
+    }
+    return json_pack("{sI sI sI sI sI sI sI sI sI}", "sent", (json_int_t)tally.sent, "received",
+                     (json_int_t)tally.received, "conflicts",
+                     (json_int_t)(node->conflicts_logged + tally.won), "renumbered",
+                     (json_int_t)tally.renumbered, "evicted", (json_int_t)tally.evicted,
+                     "bytes_sent", (json_int_t)link->bytes_sent, "bytes_received",
+                     (json_int_t)link->bytes_received, "level",
+                     (json_int_t)json_get_integer(node->state.ticket, "level"), "pending",
+                     (json_int_t)json_get_integer(node->state.batch, "rows"));
+}

@@ -1,0 +1,54 @@
+/* The rows that a download cannot simply write, because the client has changed them, they change
+ * key or go, or another row is in their way.
+ *
+ * Each is known by three keys. `sent` is its key when the batch was made, which is how later
+ * edits know it. `stored` is where it is in the database. `target` has its key on the server,
+ * and the values that differ from the stored row; it follows the server's changes level by level.
+ * A key that has an entry is never written directly, so an empty entry reserves its key. */
+#pragma once
+
+#include "model/change.h"
+#include "node/node.h"
+
+typedef enum {
+    TRACKED_SENT = 1 << 0,
+    TRACKED_STORED = 1 << 1,
+    TRACKED_ALIVE = 1 << 2,   /* the client is to hold it */
+    TRACKED_EVICTED = 1 << 3, /* not alive, but not deleted either */
+    TRACKED_GONE = 1 << 4,    /* its key on the server names another row, or never named it */
+    TRACKED_REUSED = 1 << 5,
+    TRACKED_OWN = 1 << 6, /* the client inserted it */
+} TrackedFlag;
+
+/* One block, freed with g_free. Values assigned to it are borrowed. */
+typedef struct {
+    const Table *table;
+    unsigned flags;
+    Value *sent, *stored, *target;
+} Tracked;
+
+typedef struct {
+    Node *node;
+    Store *rows; /* by the target's row name, then those that have none */
+    uint64_t nameless;
+    Buffer name, packed;
+} Tracker;
+
+Tracked *tracked_new(const Table *table, unsigned flags, const Value *target_key);
+
+/* A row that the client has not touched, taken to be stored under its key. */
+Tracked *tracked_untouched(const Table *table, const Value *key);
+
+Tracked *tracked_unpack(const Schema *schema, Slice packed);
+Slice tracked_pack(Buffer *out, const Tracked *tracked);
+unsigned tracked_flags(Slice packed);
+
+Tracker tracker_new(Node *node);
+void tracker_clear(Tracker *tracker);
+
+Tracked *tracker_find(Tracker *tracker, const Table *table, const Value *key);
+void tracker_put(Tracker *tracker, const Tracked *tracked);
+
+/* Keeps a row that no change from the server can name. */
+void tracker_put_nameless(Tracker *tracker, const Tracked *tracked);
+void tracker_reserve(Tracker *tracker, const Table *table, const Value *key);

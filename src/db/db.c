@@ -1,0 +1,107 @@
+#include "db/db.h"
+
+#include "db/sqlite/sqlite.h"
+
+Db *db_open(const char *address, bool create, Fault *fault)
+{
+    g_autofree char *scheme = g_uri_parse_scheme(address);
+    if (scheme != NULL && (strstr(address, "://") != NULL || strcmp(scheme, "odbc") == 0)) {
+        /* The rest of the address may hold a password. */
+        fault_misuse(fault, "give the path of a SQLite file",
+                     "addresses that start with \"%s:\" are not supported", scheme);
+    }
+    return fault_ok(fault) ? sqlite_open(address, create, fault) : NULL;
+}
+
+void db_close(Db *db)
+{
+    if (db != NULL) {
+        db->driver->close(db);
+    }
+}
+
+bool db_next(DbCursor *cursor)
+{
+    return cursor != NULL && fault_ok(cursor->db->fault) && cursor->db->driver->next(cursor);
+}
+
+void db_release(DbCursor *cursor)
+{
+    if (cursor != NULL) {
+        cursor->db->driver->release(cursor);
+    }
+}
+
+DbCursor *db_query(Db *db, const char *sql, const Value *parameters, int count)
+{
+    return db->driver->query(db, sql, parameters, count);
+}
+
+void db_run(Db *db, const char *sql, const Value *parameters, int count)
+{
+    db_any_row(db_query(db, sql, parameters, count));
+}
+
+int64_t db_integer(Db *db, const char *sql, const Value *parameters, int count)
+{
+    g_autoptr(DbCursor) cursor = db_query(db, sql, parameters, count);
+    return db_next(cursor) && cursor->row->type == VALUE_INTEGER ? cursor->row->integer : 0;
+}
+
+char *db_text(Db *db, const char *sql, const Value *parameters, int count)
+{
+    g_autoptr(DbCursor) cursor = db_query(db, sql, parameters, count);
+    return db_next(cursor) ? value_to_string(cursor->row) : NULL;
+}
+
+void db_start_trial(Db *db)
+{
+    db_run(db, "SAVEPOINT syncline_trial", DB_NO_PARAMETERS);
+}
+
+void db_end_trial(Db *db, bool keep)
+{
+    if (!keep) {
+        db_run(db, "ROLLBACK TO SAVEPOINT syncline_trial", DB_NO_PARAMETERS);
+    }
+    db_run(db, "RELEASE SAVEPOINT syncline_trial", DB_NO_PARAMETERS);
+}
+
+Value *db_first_row(DbCursor *cursor, const Table *table)
+{
+    Value *row = db_next(cursor) ? row_copy(cursor->row, table->width) : NULL;
+    db_release(cursor);
+    return row;
+}
+
+bool db_any_row(DbCursor *cursor)
+{
+    bool found = db_next(cursor);
+    db_release(cursor);
+    return found;
+}
+
+Value *db_read_row(Db *db, const Table *table, const Value *key, Wanted wanted)
+{
+    return db_first_row(db->driver->by_key(db, table, key, wanted), table);
+}
+
+Value *db_read_parent(Db *db, const ForeignKey *reference, const Value *child, Wanted wanted)
+{
+    Value tuple[COLUMNS_MAX];
+    if (!columns_pick(&reference->columns, child, tuple)) {
+        return NULL;
+    }
+    const Table *parent = reference->parent;
+    return db_first_row(
+        db->driver->by_columns(db, parent, &reference->parent_columns, tuple, wanted), parent);
+}
+
+DbCursor *db_children_of(Db *db, const ForeignKey *reference, const Value *parent, Wanted wanted)
+{
+    Value tuple[COLUMNS_MAX];
+    if (!columns_pick(&reference->parent_columns, parent, tuple)) {
+        return NULL;
+    }
+    return db->driver->children(db, reference, tuple, wanted);
+}

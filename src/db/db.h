@@ -1,0 +1,181 @@
+/* The seam between syncing and an engine. Failures go to the connection's fault; a row that the
+ * engine will not take is a result, not a failure. */
+#pragma once
+
+#include "model/fault.h"
+#include "model/json.h"
+
+typedef struct Db Db;
+
+typedef struct {
+    Db *db;
+    const Value *row; /* lasts until the cursor moves */
+} DbCursor;
+
+typedef enum {
+    WANT_KEY,
+    WANT_SYNCED,
+    WANT_ALL,
+} Wanted;
+
+typedef enum {
+    WRITE_DONE,
+    WRITE_DUPLICATE, /* another row holds one of its unique values */
+    WRITE_REJECTED,
+} WriteResult;
+
+/* What happens besides the write itself. */
+typedef enum {
+    WRITER_APPLICATION, /* the user's triggers act as they do for any program */
+    WRITER_MIRROR,      /* they fire, but neither refuse a write nor alter synced data */
+    WRITER_BARE,        /* they do not fire */
+} Writer;
+
+typedef enum {
+    LOG_UPDATE = 1, /* the row looked like this; large values that stay are absent */
+    LOG_DELETE,     /* the row looked like this, and is being deleted */
+    LOG_AT_RISK,    /* the row looked like this, and may vanish with no entry of its own */
+    LOG_TAKEN,      /* the row looked like this when an insert asked for its key */
+    LOG_FREE,       /* no row had this key when an insert asked for it */
+    LOG_INSERTED,   /* an insert ended up with this key */
+    LOG_MOVED,      /* the row's key changed to `moved_to`'s */
+    /* Syncline's own notes about its writes, which triggers cannot know: */
+    LOG_ASSIGNED, /* the key just inserted was chosen by a client's engine */
+    LOG_EVICTED,  /* the row just deleted left this database's territories */
+    LOG_REUSED,   /* the key just inserted once named another row */
+} LogKind;
+
+enum {
+    LOG_KEY_TO_ASSIGN = -1, /* the key that an insert asks for when it leaves it to the engine */
+};
+
+typedef struct {
+    int64_t sequence;
+    LogKind kind;
+    const Table *table;
+    const Value *row, *moved_to;
+} LogEntry;
+
+typedef void (*LogVisitor)(void *context, const LogEntry *entry);
+
+typedef enum {
+    TABLES_COMMON,
+    TABLES_CLIENT,
+    TABLES_SERVER,
+} OwnTables;
+
+typedef struct {
+    void (*close)(Db *db);
+    void (*begin)(Db *db, bool write);
+    void (*end)(Db *db, bool commit);
+    /* Gives a database that `db_open` created its name, and closes nothing but its lock. */
+    void (*put_in_place)(Db *db, const json_t *settings);
+
+    /* Portable SQL on Syncline's own tables, with `?` for each parameter. */
+    DbCursor *(*query)(Db *db, const char *sql, const Value *parameters, int count);
+    bool (*next)(DbCursor *cursor);
+    void (*release)(DbCursor *cursor);
+
+    /* Differs after any change to the database's tables, indexes or triggers. */
+    int64_t (*catalog_version)(Db *db);
+    Schema *(*read_catalog)(Db *db);
+    bool (*has_table)(Db *db, const char *name);
+    json_t *(*describe_settings)(Db *db);
+    json_t *(*describe_table)(Db *db, const Table *table);
+    /* Creates a shape's table, or adds what it lacks, without the `omitted` foreign keys. */
+    void (*adapt_table)(Db *db, const json_t *entry, const json_t *omitted);
+    void (*create_indexes)(Db *db, const json_t *entry);
+    /* The statement for an index on `columns` or `expression`, or NULL if there is one. */
+    char *(*missing_index)(Db *db, const Table *table, const Columns *columns,
+                           const char *expression);
+    /* A key that is NULL or repeated, as a row that the caller frees, or NULL. */
+    Value *(*find_unusable_key)(Db *db, const Table *table);
+
+    void (*create_own_tables)(Db *db, OwnTables which);
+    void (*remove_own_objects)(Db *db);
+    void (*install_capture)(Db *db, const Schema *schema);
+    /* Returns a synced table whose writes go unseen, or NULL. `stale` asks for a reinstall. */
+    const Table *(*check_capture)(Db *db, const Schema *schema, bool *stale);
+    void (*read_log)(Db *db, const Schema *schema, int64_t after, LogVisitor visit, void *context);
+    void (*note_in_log)(Db *db, LogKind kind, const Table *table, const Value *row);
+
+    /* These yield rows of the table. A key is given as a row, and matches byte for byte. */
+    DbCursor *(*scan)(Db *db, const Table *table, Wanted wanted);
+    DbCursor *(*by_key)(Db *db, const Table *table, const Value *key, Wanted wanted);
+    DbCursor *(*by_columns)(Db *db, const Table *table, const Columns *columns, const Value *tuple,
+                            Wanted wanted);
+    DbCursor *(*children)(Db *db, const ForeignKey *reference, const Value *tuple, Wanted wanted);
+    /* At least the rows for which `column`, or else `expression`, spells one of `names`. */
+    DbCursor *(*by_names)(Db *db, const Table *table, int column, const char *expression,
+                          const GPtrArray *names);
+    /* An expression's value for a row, as a string that the caller frees, or NULL. */
+    char *(*evaluate)(Db *db, const Table *table, const char *expression, const Value *row);
+    /* Why the expression is not a function of the row's synced columns alone, or NULL. */
+    char *(*check_expression)(Db *db, const Table *table, const char *expression);
+    int64_t (*highest_key)(Db *db, const Table *table);
+    void (*raise_sequence)(Db *db, const Table *table, int64_t at_least);
+
+    /* Lasts until the transaction ends. Foreign keys neither refuse nor alter these writes. */
+    void (*set_writer)(Db *db, const Schema *schema, Writer writer, bool capture);
+    /* These write the values that `row` carries. */
+    WriteResult (*insert)(Db *db, const Table *table, const Value *row);
+    WriteResult (*update)(Db *db, const Table *table, const Value *key, const Value *row);
+    WriteResult (*delete)(Db *db, const Table *table, const Value *key);
+    /* An update to temporary values, which the table's checks need not accept. */
+    WriteResult (*step_aside)(Db *db, const Table *table, const Value *key, const Value *row);
+    /* Points the children of `from` at `to`, or deletes them if it is NULL. */
+    WriteResult (*move_children)(Db *db, const ForeignKey *reference, const Value *from,
+                                 const Value *to);
+    /* Fills a new table. The bytes of `row` must last until a call with `row` NULL. */
+    void (*load)(Db *db, const Table *table, const Value *row);
+} Driver;
+
+struct Db {
+    const Driver *driver;
+    Fault *fault;
+    char *address; /* usable from any folder, and with no secret in it */
+    bool created;  /* by `db_open`, and not yet in place */
+    /* Writes are out of foreign-key order, so the engine must not cascade on its own. */
+    bool unordered;
+    char *rejection; /* why the last write was not done */
+    Columns blamed;  /* the columns at fault, where they are known */
+    json_t *script;  /* if set, gets each statement that changes the database */
+};
+
+/* Returns NULL after a fault. With `create`, a database that does not exist is built out of
+ * sight, and vanishes unless it is put in place. */
+Db *db_open(const char *address, bool create, Fault *fault);
+void db_close(Db *db);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
+
+/* A cursor is NULL after a fault, which these accept. */
+bool db_next(DbCursor *cursor);
+void db_release(DbCursor *cursor);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DbCursor, db_release)
+
+#define DB_PARAMETERS(...)                                                                         \
+    (const Value[]){__VA_ARGS__}, (int)(sizeof((const Value[]){__VA_ARGS__}) / sizeof(Value))
+#define DB_NO_PARAMETERS NULL, 0
+
+DbCursor *db_query(Db *db, const char *sql, const Value *parameters, int count);
+void db_run(Db *db, const char *sql, const Value *parameters, int count);
+
+/* The first value of the first row: 0 or NULL if there is none. The caller frees the text. */
+int64_t db_integer(Db *db, const char *sql, const Value *parameters, int count);
+char *db_text(Db *db, const char *sql, const Value *parameters, int count);
+
+/* One level of undo inside a transaction. */
+void db_start_trial(Db *db);
+void db_end_trial(Db *db, bool keep);
+
+/* Takes the cursor. Returns a copy of its first row for the caller to free, or NULL. */
+Value *db_first_row(DbCursor *cursor, const Table *table);
+bool db_any_row(DbCursor *cursor);
+
+Value *db_read_row(Db *db, const Table *table, const Value *key, Wanted wanted);
+
+/* The row that `child` refers to, or NULL. */
+Value *db_read_parent(Db *db, const ForeignKey *reference, const Value *child, Wanted wanted);
+
+/* NULL, which is an empty cursor, if `parent` has a NULL where it is referred to. */
+DbCursor *db_children_of(Db *db, const ForeignKey *reference, const Value *parent, Wanted wanted);

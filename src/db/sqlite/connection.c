@@ -1,0 +1,243 @@
+/* Opening, creating and closing SQLite files, and their transactions. */
+#include "db/sqlite/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    BUSY_TIMEOUT_MS = 60000,
+    CACHE_KIB = 8000,
+};
+
+static void file_failed(Sqlite *db, const char *action)
+{
+    fault_set(db->base.fault, NULL, "cannot %s %s: %s", action, db->base.address,
+              g_strerror(errno));
+}
+
+static void disconnect(Sqlite *db)
+{
+    g_hash_table_remove_all(db->statements);
+    sqlite3_close_v2(g_steal_pointer(&db->connection));
+}
+
+static void sqlite_close(Db *base)
+{
+    Sqlite *db = sqlite_of(base);
+    disconnect(db);
+    if (db->hidden_path != NULL) {
+        g_unlink(db->hidden_path);
+    }
+    if (db->hidden_lock >= 0) {
+        close(db->hidden_lock);
+    }
+    g_hash_table_unref(db->statements);
+    g_ptr_array_unref(db->helper_indexes);
+    g_array_unref(db->loaded);
+    buffer_clear(&db->key);
+    json_decref(base->script);
+    g_free(db->hidden_path);
+    g_free(base->rejection);
+    g_free(base->address);
+    g_free(db);
+}
+
+static void sqlite_begin(Db *base, bool write)
+{
+    sqlite_of(base)->writing = write;
+    sqlite_exec(sqlite_of(base), write ? "BEGIN IMMEDIATE" : "BEGIN");
+}
+
+static void sqlite_end(Db *base, bool commit)
+{
+    Sqlite *db = sqlite_of(base);
+    if (commit) {
+        FOR_EACH (char, name, db->helper_indexes) {
+            sqlite_execf(db, "DROP INDEX IF EXISTS %s", name);
+        }
+    }
+    g_ptr_array_set_size(db->helper_indexes, 0);
+    sqlite_reset_writer(db);
+    if (commit) {
+        sqlite_exec(db, "COMMIT");
+    }
+    if (!sqlite3_get_autocommit(db->connection)) {
+        sqlite3_exec(db->connection, "ROLLBACK", NULL, NULL, NULL);
+    }
+    db->writing = false;
+}
+
+static int64_t sqlite_catalog_version(Db *db)
+{
+    return db_integer(db, "PRAGMA schema_version", DB_NO_PARAMETERS);
+}
+
+static bool sqlite_has_table(Db *db, const char *name)
+{
+    return db_any_row(db_query(
+        db,
+        "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE",
+        DB_PARAMETERS(value_text(name))));
+}
+
+/* Applications read these to tell whether a file is theirs and needs migrating. */
+static json_t *sqlite_describe_settings(Db *db)
+{
+    g_autofree char *journal = db_text(db, "PRAGMA journal_mode", DB_NO_PARAMETERS);
+    return json_pack("{sb sI sI}", "wal", g_strcmp0(journal, "wal") == 0, "user_version",
+                     (json_int_t)db_integer(db, "PRAGMA user_version", DB_NO_PARAMETERS),
+                     "application_id",
+                     (json_int_t)db_integer(db, "PRAGMA application_id", DB_NO_PARAMETERS));
+}
+
+static void flush_folder(Sqlite *db)
+{
+    g_autofree char *path = g_path_get_dirname(db->base.address);
+    int folder = open(path, O_RDONLY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+static void sqlite_put_in_place(Db *base, const json_t *settings)
+{
+    Sqlite *db = sqlite_of(base);
+    sqlite_execf(db, "PRAGMA user_version = %d; PRAGMA application_id = %d",
+                 (int)json_get_integer(settings, "user_version"),
+                 (int)json_get_integer(settings, "application_id"));
+    if (json_get_flag(settings, "wal")) {
+        sqlite_exec(db, "PRAGMA journal_mode = WAL");
+    }
+    disconnect(db);
+    if (g_file_test(base->address, G_FILE_TEST_EXISTS)) {
+        fault_set(base->fault, NULL, "another program created %s meanwhile", base->address);
+    }
+    if (!fault_ok(base->fault)) {
+        return;
+    }
+    /* A journal left by an earlier file of this name would be played into the new one. */
+    static const char *const leftovers[] = {"-journal", "-wal", "-shm"};
+    for (size_t i = 0; i < G_N_ELEMENTS(leftovers); i++) {
+        g_autofree char *path = g_strconcat(base->address, leftovers[i], NULL);
+        g_unlink(path);
+    }
+    if (fsync(db->hidden_lock) != 0 || g_rename(db->hidden_path, base->address) != 0) {
+        file_failed(db, "create");
+        return;
+    }
+    g_clear_pointer(&db->hidden_path, g_free);
+    flush_folder(db);
+}
+
+static const Driver driver = {
+    .close = sqlite_close,
+    .begin = sqlite_begin,
+    .end = sqlite_end,
+    .put_in_place = sqlite_put_in_place,
+    .query = sqlite_query,
+    .next = sqlite_next,
+    .release = sqlite_release,
+    .catalog_version = sqlite_catalog_version,
+    .read_catalog = sqlite_read_catalog,
+    .has_table = sqlite_has_table,
+    .describe_settings = sqlite_describe_settings,
+    .describe_table = sqlite_describe_table,
+    .adapt_table = sqlite_adapt_table,
+    .create_indexes = sqlite_create_indexes,
+    .missing_index = sqlite_missing_index,
+    .find_unusable_key = sqlite_find_unusable_key,
+    .create_own_tables = sqlite_create_own_tables,
+    .remove_own_objects = sqlite_remove_own_objects,
+    .install_capture = sqlite_install_capture,
+    .check_capture = sqlite_check_capture,
+    .read_log = sqlite_read_log,
+    .note_in_log = sqlite_note_in_log,
+    .scan = sqlite_scan,
+    .by_key = sqlite_by_key,
+    .by_columns = sqlite_by_columns,
+    .children = sqlite_children,
+    .by_names = sqlite_by_names,
+    .evaluate = sqlite_evaluate,
+    .check_expression = sqlite_check_expression,
+    .highest_key = sqlite_highest_key,
+    .raise_sequence = sqlite_raise_sequence,
+    .set_writer = sqlite_set_writer,
+    .insert = sqlite_insert,
+    .update = sqlite_update,
+    .delete = sqlite_delete,
+    .step_aside = sqlite_step_aside,
+    .move_children = sqlite_move_children,
+    .load = sqlite_load,
+};
+
+/* The fixed name lets the next attempt reuse what a killed one left; the lock keeps two apart. */
+static void start_hidden(Sqlite *db)
+{
+    g_autofree char *path = g_strconcat(db->base.address, ".syncline-part", NULL);
+    db->hidden_lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
+    if (db->hidden_lock < 0) {
+        file_failed(db, "create");
+        return;
+    }
+    if (flock(db->hidden_lock, LOCK_EX | LOCK_NB) != 0 ||
+        g_file_test(db->base.address, G_FILE_TEST_EXISTS)) {
+        fault_set(db->base.fault, NULL, "another clone is creating %s", db->base.address);
+        return;
+    }
+    if (ftruncate(db->hidden_lock, 0) != 0) {
+        file_failed(db, "create");
+    }
+    db->hidden_path = g_steal_pointer(&path);
+    db->base.created = true;
+}
+
+static void connect_to(Sqlite *db, const char *path)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
+    if (!sqlite_check(db, sqlite3_open_v2(path, &db->connection, flags, NULL))) {
+        return;
+    }
+    sqlite3_busy_timeout(db->connection, BUSY_TIMEOUT_MS);
+    /* FULL, because each side forgets what the other has acknowledged. */
+    sqlite_execf(db,
+                 "PRAGMA foreign_keys = OFF; PRAGMA recursive_triggers = OFF;"
+                 "PRAGMA secure_delete = FAST; PRAGMA cache_size = -%d; PRAGMA synchronous = FULL",
+                 CACHE_KIB);
+    if (db->base.created) {
+        sqlite_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                        "PRAGMA ignore_check_constraints = ON; PRAGMA threads = 1");
+    }
+}
+
+Db *sqlite_open(const char *path, bool create, Fault *fault)
+{
+    Sqlite *db = g_new0(Sqlite, 1);
+    db->base = (Db){.driver = &driver, .fault = fault};
+    db->base.address = g_canonicalize_filename(path, NULL);
+    db->statements = statement_cache_new();
+    db->helper_indexes = g_ptr_array_new_with_free_func(g_free);
+    db->loaded = g_array_new(FALSE, FALSE, sizeof(Value));
+    db->hidden_lock = -1;
+
+    if (g_file_test(db->base.address, G_FILE_TEST_IS_DIR)) {
+        fault_set(fault, "give the path of a SQLite database", "%s is a folder", db->base.address);
+    } else if (g_access(db->base.address, F_OK) != 0) {
+        if (create && errno == ENOENT) {
+            start_hidden(db);
+        } else {
+            file_failed(db, "open");
+        }
+    }
+    if (fault_ok(fault)) {
+        connect_to(db, db->base.created ? db->hidden_path : db->base.address);
+    }
+    if (!fault_ok(fault)) {
+        sqlite_close(&db->base);
+        return NULL;
+    }
+    return &db->base;
+}

@@ -1,0 +1,154 @@
+/* What the files of the SQLite driver share. Functions named after a member of Driver are it. */
+#pragma once
+
+#include "db/sqlite/sql_text.h"
+#include "db/sqlite/sqlite.h"
+
+#include <sqlite3.h>
+
+typedef struct {
+    int column; /* -1 for an expression */
+    char *expression, *collation;
+} IndexTerm;
+
+typedef struct {
+    char *name;
+    GArray *terms;   /* IndexTerm */
+    char *where;     /* of a partial index, or NULL */
+    Columns columns; /* empty unless every term is a stored column and there is no `where` */
+} UniqueIndex;
+
+/* Table.engine */
+typedef struct {
+    char *sql;
+    char **types;       /* as declared */
+    GPtrArray *uniques; /* UniqueIndex, the primary key included */
+    const char *rowid;  /* a name that reaches the rowid, or NULL */
+    bool strict, autoincrement, has_user_triggers;
+    bool has_conflict_clause; /* a constraint says ON CONFLICT */
+    GHashTable *evaluators;   /* by expression */
+} SqliteTable;
+
+/* A prepared statement, and the cursor over its rows. */
+typedef struct {
+    DbCursor cursor;
+    sqlite3_stmt *handle;
+    Value *values;
+    int *positions; /* in `values`, of each result column */
+    int results;
+    bool cached, busy, finished;
+    char *helpful_index; /* "table (columns)" of an index that would spare it a scan */
+    int scans;
+} Statement;
+
+typedef struct {
+    Db base;
+    sqlite3 *connection;
+    GHashTable *statements; /* Buffer to Statement */
+    Buffer key;             /* of the statement being looked for */
+    bool writing;
+    GPtrArray *helper_indexes; /* names, to drop before the commit */
+
+    char *hidden_path; /* while a new database is being built */
+    int hidden_lock;
+
+    const Schema *schema; /* of the writer */
+    Writer writer;
+    bool has_user_triggers, has_broken_references, cascading, deferring, shadowing;
+    GArray *loaded; /* Value: rows waiting for one statement */
+} Sqlite;
+
+static inline Sqlite *sqlite_of(Db *db)
+{
+    return (Sqlite *)db;
+}
+
+static inline SqliteTable *sqlite_table(const Table *table)
+{
+    return table->engine;
+}
+
+/* statement.c */
+bool sqlite_check(Sqlite *db, int code);
+void sqlite_exec(Sqlite *db, const char *sql);
+void sqlite_execf(Sqlite *db, const char *format, ...); /* formats as sql_add does */
+GHashTable *statement_cache_new(void);
+/* Starts the key of a cached statement, to which the caller may add. */
+void statement_key(Sqlite *db, char kind, const void *subject);
+/* The statement of that key if it is free, or NULL: then `statement_prepare` makes it. */
+Statement *statement_find(Sqlite *db);
+/* `positions` puts each result in a row `width` wide; if NULL they stay in order. */
+Statement *statement_prepare(Sqlite *db, const char *sql, const GArray *positions, int width);
+int sqlite_bind(sqlite3_stmt *handle, int parameter, const Value *value);
+void statement_bind(Statement *statement, int parameter, const Value *value);
+Value sqlite_column(sqlite3_stmt *handle, int column);
+DbCursor *sqlite_query(Db *db, const char *sql, const Value *parameters, int count);
+bool sqlite_next(DbCursor *cursor);
+void sqlite_release(DbCursor *cursor);
+
+/* catalog.c */
+Schema *sqlite_read_catalog(Db *db);
+bool sqlite_is_own_name(const char *name);
+
+/* definitions.c */
+json_t *sqlite_describe_table(Db *db, const Table *table);
+void sqlite_adapt_table(Db *db, const json_t *entry, const json_t *omitted);
+void sqlite_create_indexes(Db *db, const json_t *entry);
+
+/* own_tables.c */
+void sqlite_create_own_tables(Db *db, OwnTables which);
+void sqlite_remove_own_objects(Db *db);
+
+/* capture_triggers.c and capture_log.c */
+enum {
+    LOG_WIDTH = 12, /* values in a row of the log; a longer entry goes on in the next rows */
+    LOG_KINDS = 16,
+    LOG_CONTINUED = 0,
+};
+#define LOG_UNCHANGED "\xf5syncline\x9c\x41\xe7\x0b\xd2\x68\x3a"
+void sqlite_install_capture(Db *db, const Schema *schema);
+const Table *sqlite_check_capture(Db *db, const Schema *schema, bool *stale);
+void sqlite_read_log(Db *db, const Schema *schema, int64_t after, LogVisitor visit, void *context);
+void sqlite_note_in_log(Db *db, LogKind kind, const Table *table, const Value *row);
+
+/* reads.c */
+/* Appends a condition that `row` (a name and a dot, or "") has exactly the key of `other`: OLD.
+ * or NEW., or if NULL the parameters from 1 on. */
+void sql_add_same_key(GString *sql, const Table *table, const char *row, const char *other);
+/* The same for the parameters, but of one row even where the key is not unique. */
+void sql_add_key_filter(GString *sql, const Table *table);
+void sql_add_child_filter(GString *sql, const ForeignKey *reference);
+void statement_bind_key(Statement *statement, const Table *table, const Value *row);
+DbCursor *sqlite_scan(Db *db, const Table *table, Wanted wanted);
+DbCursor *sqlite_by_key(Db *db, const Table *table, const Value *key, Wanted wanted);
+DbCursor *sqlite_by_columns(Db *db, const Table *table, const Columns *columns, const Value *tuple,
+                            Wanted wanted);
+DbCursor *sqlite_children(Db *db, const ForeignKey *reference, const Value *tuple, Wanted wanted);
+DbCursor *sqlite_by_names(Db *db, const Table *table, int column, const char *expression,
+                          const GPtrArray *names);
+char *sqlite_missing_index(Db *db, const Table *table, const Columns *columns,
+                           const char *expression);
+Value *sqlite_find_unusable_key(Db *db, const Table *table);
+int64_t sqlite_highest_key(Db *db, const Table *table);
+
+/* expression.c */
+char *sqlite_evaluate(Db *db, const Table *table, const char *expression, const Value *row);
+char *sqlite_check_expression(Db *db, const Table *table, const char *expression);
+
+/* writes.c */
+WriteResult sqlite_insert(Db *db, const Table *table, const Value *row);
+WriteResult sqlite_update(Db *db, const Table *table, const Value *key, const Value *row);
+WriteResult sqlite_delete(Db *db, const Table *table, const Value *key);
+WriteResult sqlite_step_aside(Db *db, const Table *table, const Value *key, const Value *row);
+WriteResult sqlite_move_children(Db *db, const ForeignKey *reference, const Value *from,
+                                 const Value *to);
+void sqlite_load(Db *db, const Table *table, const Value *row);
+void sqlite_raise_sequence(Db *db, const Table *table, int64_t at_least);
+
+/* blame.c */
+Columns sqlite_blame(const Table *table, const char *message);
+
+/* user_triggers.c */
+void sqlite_set_writer(Db *db, const Schema *schema, Writer writer, bool capture);
+void sqlite_reset_writer(Sqlite *db);
+void sqlite_set_cascading(Sqlite *db, const Table *table);

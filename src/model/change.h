@@ -1,0 +1,71 @@
+/* One row's net change. */
+#pragma once
+
+#include "model/schema.h"
+
+/* In the order that a level is applied. Batches hold only DELETE, UPDATE and INSERT. */
+typedef enum {
+    OP_KEEP,   /* the client still holds the row */
+    OP_DELETE, /* the row is gone */
+    OP_LEAVE,  /* the row left a territory */
+    OP_REKEY,  /* a published update that changes the key */
+    OP_UPDATE,
+    OP_INSERT, /* a new row, or one that entered a territory */
+    OP_COUNT,
+} Operation;
+
+typedef enum {
+    CHANGE_ASSIGNED = 1 << 0, /* the engine chose this insert's key */
+    CHANGE_REUSED = 1 << 1,   /* this insert's key once named another row */
+    CHANGE_PARKED = 1 << 2,   /* sent, but not in effect on the client */
+    CHANGE_GONE = 1 << 3,     /* the row was deleted elsewhere, whatever has its key now */
+    CHANGE_ORPHANED = 1 << 4, /* so was a row that it refers to */
+    CHANGE_REFUSED = 1 << 5,
+    CHANGE_EVICTED = 1 << 6,    /* this delete is a middle tier's eviction */
+    CHANGE_IMPLIED = 1 << 7,    /* follows from a parent's key change */
+    CHANGE_DISPUTED = 1 << 8,   /* its key was also changed elsewhere */
+    CHANGE_FOREIGN = 1 << 9,    /* its key is taken by a row that the sender does not hold */
+    CHANGE_UNCHANGED = 1 << 10, /* touched, but only to point it at a reused key */
+    CHANGE_REKEYS = 1 << 11,    /* its sender changed the key */
+} ChangeFlag;
+
+/* `before` has the key and the old values of what changed; for a delete, the whole row. `after`
+ * has the key and at least what changed. An insert has no `before`, a delete no `after`: those
+ * values are all absent. */
+typedef struct {
+    const Table *table;
+    Operation op;
+    unsigned flags;
+    Value *before, *after;
+} Change;
+
+/* Each of these returns one block, which the caller frees with g_free. */
+Change *change_new(const Table *table, Operation op, unsigned flags);
+Change *change_borrow(const Change *change); /* new rows that share the bytes of `change` */
+Change *change_unpack(const Schema *schema, Slice packed);
+
+/* Replaces `out` with a form that only this process reads back, and returns it. */
+Slice change_pack(Buffer *out, const Change *change);
+
+/* The row whose key names the change: `after` for an insert, else `before`. */
+static inline const Value *change_subject(const Change *change)
+{
+    return change->op == OP_INSERT ? change->after : change->before;
+}
+
+static inline bool change_has_after(const Change *change)
+{
+    return change->op >= OP_REKEY;
+}
+
+static inline bool change_moves_key(const Change *change)
+{
+    return (change->op == OP_UPDATE || change->op == OP_REKEY) &&
+           columns_changed(&change->table->key, change->before, change->after);
+}
+
+/* Gives an update's `before` the values that did not change. */
+void change_fill_before(Change *change);
+
+/* Leaves an update's `before` with only the key and what changed. Returns whether anything did. */
+bool change_trim_before(Change *change);

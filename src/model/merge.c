@@ -1,0 +1,184 @@
+#include "model/merge.h"
+
+#include <math.h>
+
+enum {
+    DECIMAL_PLACES_MAX = 9,
+};
+
+static double as_real(const Value *value)
+{
+    return value->type == VALUE_INTEGER ? (double)value->integer : value->real;
+}
+
+/* Engines without a decimal type store 0.1 as the nearest double. Counting in the smallest unit
+ * that all three terms use keeps the total the nearest double to the exact sum. */
+static double add_decimals(double current, double before, double after)
+{
+    double terms[] = {current, -before, after};
+    double scale = 1;
+    for (int places = 0; places <= DECIMAL_PLACES_MAX; places++) {
+        double units = 0;
+        bool exact = true;
+        for (size_t i = 0; i < G_N_ELEMENTS(terms); i++) {
+            double scaled = terms[i] * scale;
+            double slack = MIN(0.25, MAX(1e-10 * scale, 1e-15 * fabs(scaled)));
+            exact &= fabs(scaled) < 0x1p51 && fabs(scaled - round(scaled)) <= slack;
+            units += round(scaled);
+        }
+        if (exact) {
+            return units / scale;
+        }
+        scale *= 10;
+    }
+    return current + (after - before);
+}
+
+/* current + after - before, where a missing `before` counts as 0. */
+static bool add_difference(const Value *current, const Value *before, const Value *after,
+                           Value *sum)
+{
+    Value base = before->type <= VALUE_NULL ? value_integer(0) : *before;
+    if (!value_is_number(current) || !value_is_number(&base) || !value_is_number(after)) {
+        return false;
+    }
+    if (current->type == VALUE_INTEGER && base.type == VALUE_INTEGER &&
+        after->type == VALUE_INTEGER) {
+        __extension__ __int128 total = (__int128)current->integer + after->integer - base.integer;
+        *sum = value_integer((int64_t)total);
+        return total == sum->integer;
+    }
+    double total = add_decimals(as_real(current), as_real(&base), as_real(after));
+    bool whole = fabs(total) < 0x1p53 && total == floor(total);
+    *sum = whole ? value_integer((int64_t)total) : value_real(total);
+    return isfinite(total);
+}
+
+static GDateTime *parse_time(const Value *value)
+{
+    if (value->type != VALUE_TEXT || value->size > 64) {
+        return NULL;
+    }
+    g_autofree char *text = value_to_string(value);
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    return g_date_time_new_from_iso8601(text, utc);
+}
+
+/* Applications spell one moment in several ways, so timestamps compare as moments. */
+static int compare_moments(const Value *left, const Value *right)
+{
+    g_autoptr(GDateTime) left_time = parse_time(left);
+    g_autoptr(GDateTime) right_time = parse_time(right);
+    if (left_time != NULL && right_time != NULL) {
+        return g_date_time_compare(left_time, right_time);
+    }
+    return value_compare(left, right);
+}
+
+/* Settles a column that both sides changed, where its rule leaves no loser. */
+static bool combine(MergeRule rule, const Value *current, const Value *before, const Value *after,
+                    Value *result)
+{
+    if (rule == MERGE_SUM && add_difference(current, before, after, result)) {
+        return true;
+    }
+    *result = *current;
+    if (value_equal(current, after)) {
+        return true;
+    }
+    if ((rule != MERGE_MAX && rule != MERGE_MIN) || current->type == VALUE_NULL ||
+        after->type == VALUE_NULL) {
+        return false;
+    }
+    int order = compare_moments(after, current);
+    if (rule == MERGE_MAX ? order > 0 : order < 0) {
+        *result = *after;
+    }
+    return true;
+}
+
+static bool client_wins(const Change *change, const Value *current, MergeRule rule)
+{
+    const Table *table = change->table;
+    if (rule == MERGE_SERVER || rule == MERGE_CLIENT) {
+        return rule == MERGE_CLIENT;
+    }
+    if (table->policy == POLICY_NEWEST) {
+        return compare_moments(&change->after[table->newest], &current[table->newest]) > 0;
+    }
+    return table->policy == POLICY_CLIENT;
+}
+
+static MergeRule rule_of(const Table *table, int column)
+{
+    MergeRule rule = table->columns[column].merge;
+    bool is_clock = table->policy == POLICY_NEWEST && column == table->newest;
+    return rule == MERGE_POLICY && is_clock ? MERGE_MAX : rule;
+}
+
+static Merge merge_row(const Change *change, const Value *current, bool forced)
+{
+    const Table *table = change->table;
+    size_t width = (size_t)table->width;
+    Value *rows = g_new0(Value, 3 * width);
+    Merge merge = {.write = rows, .client_lost = rows + width, .server_lost = rows + 2 * width};
+    for (int i = 0; i < table->width; i++) {
+        const Value *before = &change->before[i], *after = &change->after[i];
+        if (!value_present(after) || value_equal(before, after)) {
+            continue;
+        }
+        MergeRule rule = rule_of(table, i);
+        bool disputed = (change->flags & CHANGE_DISPUTED) && columns_find(&table->key, i) >= 0;
+        Value result = *after;
+        if (forced) {
+            if (rule != MERGE_SUM || !value_present(before) ||
+                !add_difference(&current[i], before, after, &result)) {
+                result = *after;
+            }
+        } else if ((disputed || !value_equal(before, &current[i])) &&
+                   !combine(rule, &current[i], before, after, &result)) {
+            if (client_wins(change, current, rule)) {
+                result = *after;
+                merge.server_lost[i] = current[i];
+                merge.server_loses = true;
+            } else {
+                merge.client_lost[i] = *after;
+                merge.client_loses = true;
+            }
+        }
+        if (!value_equal(&result, &current[i])) {
+            merge.write[i] = result;
+            merge.writes = true;
+        }
+    }
+    return merge;
+}
+
+Merge merge_columns(const Change *change, const Value *current)
+{
+    return merge_row(change, current, false);
+}
+
+Merge merge_forced(const Change *change, const Value *current)
+{
+    return merge_row(change, current, true);
+}
+
+void merge_clear(Merge *merge)
+{
+    g_clear_pointer(&merge->write, g_free);
+}
+
+bool merge_edit_beats_delete(const Table *table)
+{
+    return table->policy != POLICY_SERVER;
+}
+
+bool merge_client_can_win(const Table *table)
+{
+    bool can_win = table->policy != POLICY_SERVER;
+    for (int i = 0; i < table->width; i++) {
+        can_win |= table->columns[i].merge == MERGE_CLIENT;
+    }
+    return can_win;
+}

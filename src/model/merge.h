@@ -1,0 +1,28 @@
+/* Merging a client's change with the row as it is now, column by column. */
+#pragma once
+
+#include "model/change.h"
+
+/* Three rows of the change's table, which borrow from the merge's inputs. */
+typedef struct {
+    Value *write;       /* values to store */
+    Value *client_lost; /* the client's values that did not win */
+    Value *server_lost; /* the current values that a winning client replaces */
+    bool writes, client_loses, server_loses;
+} Merge;
+
+/* Merges an update whose `before` is filled in, or an insert of a key that `current` has.
+ * Release the result with `merge_clear`. */
+Merge merge_columns(const Change *change, const Value *current);
+
+/* The same for a lost edit that is made again: every value that it changed wins. */
+Merge merge_forced(const Change *change, const Value *current);
+
+void merge_clear(Merge *merge);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
+
+/* Whether the policy lets a client's edit bring back a row that was deleted elsewhere. */
+bool merge_edit_beats_delete(const Table *table);
+
+/* Whether a client's change can replace a value that it never saw. */
+bool merge_client_can_win(const Table *table);

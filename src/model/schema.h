@@ -1,0 +1,202 @@
+/* A database's tables, and the sync rules bound to them.
+ *
+ * A row of a table is an array of `width` values in the database's own column order. Columns
+ * that are not synced are absent from it unless they were asked for. */
+#pragma once
+
+#include "model/value.h"
+
+enum {
+    COLUMNS_MAX = 32, /* in a key, a unique index or a foreign key */
+};
+
+/* Positions in a table. A tuple is the values of such a list, in its order. */
+typedef struct {
+    int count;
+    int at[COLUMNS_MAX];
+} Columns;
+
+typedef enum {
+    CLASS_ANY,
+    CLASS_INTEGER,
+    CLASS_DECIMAL,
+    CLASS_FLOAT,
+    CLASS_TEXT,
+} ColumnClass;
+
+typedef enum {
+    MERGE_POLICY, /* the table's conflict policy */
+    MERGE_SUM,
+    MERGE_MAX,
+    MERGE_MIN,
+    MERGE_SERVER,
+    MERGE_CLIENT,
+} MergeRule;
+
+typedef enum {
+    POLICY_SERVER,
+    POLICY_CLIENT,
+    POLICY_NEWEST,
+} Policy;
+
+typedef enum {
+    DIRECTION_BOTH,
+    DIRECTION_DOWN,
+    DIRECTION_UP,
+} Direction;
+
+typedef enum {
+    ACTION_NONE,
+    ACTION_CASCADE,
+    ACTION_SET_NULL,
+} Action;
+
+/* The words for the enums above in configs and shapes, each ending in NULL. */
+extern const char *const merge_names[];
+extern const char *const policy_names[];
+extern const char *const direction_names[];
+
+typedef struct {
+    char *name;
+    char *collation;
+    char *default_text; /* its default, if that is a constant */
+    ColumnClass class;
+    bool folds_case, not_null, has_default, generated;
+    bool in_unique; /* its value can decide whether two rows collide */
+    bool synced;
+    bool newly_synced; /* its local values are about to meet the server's for the first time */
+    MergeRule merge;
+} Column;
+
+typedef struct Table Table;
+
+typedef struct {
+    Table *child, *parent;
+    Columns columns, parent_columns;
+    Action on_delete, on_update;
+    bool declared; /* in this database; a clone leaves out those it cannot satisfy */
+} ForeignKey;
+
+typedef enum {
+    RULE_COLUMN,
+    RULE_EXPRESSION,
+    RULE_FOLLOWS,
+    RULE_THROUGH,
+} RuleKind;
+
+/* One source of a row's territories. */
+typedef struct {
+    RuleKind kind;
+    int column;                  /* of the table itself, or of the link table */
+    char *expression;            /* in the engine's SQL */
+    const ForeignKey *reference; /* to the parent, or from the link table */
+} TerritoryRule;
+
+struct Table {
+    char *name;
+    int position; /* in Schema.tables */
+    int width;
+    Column *columns;
+    Columns primary_key;
+    GArray *uniques;        /* Columns of each whole unique index on plain columns */
+    GPtrArray *references;  /* ForeignKey to its parents; owns them */
+    GPtrArray *referrers;   /* ForeignKey from its children */
+    bool assigns_key;       /* the engine picks the primary key of an insert that gives none */
+    const char *unsyncable; /* why the table cannot be synced, or NULL */
+    void *engine;           /* the driver's own facts */
+    GDestroyNotify free_engine;
+
+    bool synced; /* the rest holds only for a synced table */
+    int id;      /* lasts as long as the table is synced, and is the same in every database */
+    int rank;    /* in Schema.synced */
+    int sent_count;
+    int *sent; /* the synced columns, in the order that logs and segments use */
+    Columns key;
+    bool key_enforced;   /* by a unique index */
+    bool renumbers;      /* assigned keys may be replaced */
+    bool always_assigns; /* `keys: renumber` */
+    Direction direction;
+    Policy policy;
+    int newest;    /* the column that POLICY_NEWEST compares */
+    GArray *rules; /* TerritoryRule; empty if every client holds the table */
+};
+
+typedef struct {
+    GPtrArray *tables; /* owns them */
+    GPtrArray *synced; /* parents first, as far as cycles allow */
+    GHashTable *by_name, *by_id;
+} Schema;
+
+/* Declares `item` for each pointer of a GPtrArray. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH(Type, item, array)                                                                \
+    for (Type * item, **item##_at = (Type **)(array)->pdata;                                       \
+         item##_at != NULL && item##_at < (Type **)(array)->pdata + (array)->len &&                \
+         (item = *item##_at, true);                                                                \
+         item##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+Schema *schema_new(void);
+void schema_free(Schema *schema);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_free)
+
+/* The schema owns the table, whose columns the caller then fills in. */
+Table *schema_add_table(Schema *schema, const char *name, int width);
+ForeignKey *schema_add_reference(const ForeignKey *reference);
+
+/* Names match exactly, or else in any letter case if that is unambiguous. */
+Table *schema_find(const Schema *schema, const char *name);
+int table_find_column(const Table *table, const char *name); /* -1 if there is none */
+
+Table *schema_table_by_id(const Schema *schema, int64_t id);
+
+/* The position of `word` in a NULL-terminated list, or -1. */
+int word_position(const char *const *words, const char *word);
+
+/* The position of `column` in the list, or -1. */
+int columns_find(const Columns *columns, int column);
+bool columns_cover(const Columns *columns, const Columns *subset);
+bool columns_same(const Columns *left, const Columns *right);
+
+/* Copies the listed values of `row` to `tuple`. Returns false if any is NULL or absent. */
+bool columns_pick(const Columns *columns, const Value *row, Value *tuple);
+void columns_place(const Columns *columns, const Value *tuple, Value *row);
+
+/* Whether `changes` carries a value of `columns` that differs from `row`'s. */
+bool columns_changed(const Columns *columns, const Value *row, const Value *changes);
+
+/* "a, b". The caller frees it. */
+char *columns_describe(const Table *table, const Columns *columns);
+
+/* A row with every value absent, which the caller frees. */
+Value *table_new_row(const Table *table);
+void table_copy_key(const Table *table, Value *to, const Value *from);
+bool table_key_usable(const Table *table, const Value *row);
+bool table_is_unique(const Table *table, const Columns *columns);
+
+/* Appends the row's key, byte for byte. */
+void table_append_key(Buffer *out, const Table *table, const Value *row);
+
+/* Replaces `out` with the table's rank and the row's key, and returns it. */
+Slice table_row_name(Buffer *out, const Table *table, const Value *row);
+
+/* Replaces `out` with a name for the row whose `columns` equal `tuple` as a foreign key
+ * compares them, so '7' names the same row as 7, and 'ab' as 'AB' where case is folded. */
+Slice table_reference_name(Buffer *out, const Table *table, const Columns *columns,
+                           const Value *tuple);
+
+static inline bool table_is_territorial(const Table *table)
+{
+    return table->rules->len > 0;
+}
+
+static inline const TerritoryRule *table_rule(const Table *table, guint index)
+{
+    return &g_array_index(table->rules, TerritoryRule, index);
+}
+
+/* Whether both ends are synced columns. */
+bool reference_is_synced(const ForeignKey *reference);
+
+/* Whether a client that holds a child always holds its parent. */
+bool reference_is_held(const ForeignKey *reference, bool holds_all);

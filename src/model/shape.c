@@ -1,0 +1,212 @@
+#include "model/shape.h"
+
+static const char restore_hint[] =
+    "put it back, or on a server run \"syncline init\" to sync the tables as they are now";
+
+static int bind_column(const Table *table, const char *name, Fault *fault)
+{
+    int column = table_find_column(table, name);
+    if (column < 0) {
+        fault_set(fault, restore_hint, "synced column \"%s\" is missing from table \"%s\"", name,
+                  table->name);
+    }
+    return MAX(column, 0);
+}
+
+static void bind_table(Schema *catalog, Table *table, const json_t *entry, Fault *fault)
+{
+    const json_t *names = json_object_get(entry, "columns");
+    table->synced = true;
+    table->id = (int)json_get_integer(entry, "id");
+    table->rank = (int)catalog->synced->len;
+    g_ptr_array_add(catalog->synced, table);
+    g_hash_table_insert(catalog->by_id, &table->id, table);
+
+    table->sent = g_new0(int, json_array_size(names));
+    FOR_EACH_JSON (name, names) {
+        int column = bind_column(table, json_as_text(name), fault);
+        table->sent[table->sent_count++] = column;
+        table->columns[column].synced = true;
+    }
+    if (!json_to_columns(table, json_object_get(entry, "key"), &table->key)) {
+        fault_set(fault, restore_hint, "the key of table \"%s\" is missing", table->name);
+    }
+    table->key_enforced = table_is_unique(table, &table->key);
+    table->always_assigns = json_get_flag(entry, "renumber");
+    table->direction = MAX(0, word_position(direction_names, json_get_text(entry, "direction")));
+    table->policy = MAX(0, word_position(policy_names, json_get_text(entry, "conflict")));
+    if (table->policy == POLICY_NEWEST) {
+        table->newest = bind_column(table, json_get_text(entry, "newest"), fault);
+    }
+    const char *name = NULL;
+    json_t *rule = NULL;
+    json_object_foreach (json_object_get(entry, "merge"), name, rule) {
+        table->columns[bind_column(table, name, fault)].merge =
+            MAX(0, word_position(merge_names, json_as_text(rule)));
+    }
+}
+
+static bool same_list(const Columns *left, const Columns *right)
+{
+    return left->count == right->count &&
+           memcmp(left->at, right->at, (size_t)left->count * sizeof(int)) == 0;
+}
+
+/* Finds the foreign key, or adds it as undeclared where this database leaves it out. */
+static const ForeignKey *bind_reference(Schema *catalog, const json_t *entry, Fault *fault)
+{
+    ForeignKey wanted = {
+        .child = schema_find(catalog, json_get_text(entry, "table")),
+        .parent = schema_find(catalog, json_get_text(entry, "parent")),
+        .on_delete = (Action)json_get_integer(entry, "on_delete"),
+        .on_update = (Action)json_get_integer(entry, "on_update"),
+    };
+    if (wanted.child == NULL || wanted.parent == NULL || !wanted.child->synced ||
+        !wanted.parent->synced ||
+        !json_to_columns(wanted.child, json_object_get(entry, "columns"), &wanted.columns) ||
+        !json_to_columns(wanted.parent, json_object_get(entry, "parent_columns"),
+                         &wanted.parent_columns) ||
+        wanted.columns.count != wanted.parent_columns.count) {
+        fault_set(fault, restore_hint, "a foreign key of table \"%s\" no longer fits its tables",
+                  json_get_text(entry, "table"));
+        return NULL;
+    }
+    FOR_EACH (ForeignKey, reference, wanted.child->references) {
+        if (reference->parent == wanted.parent && same_list(&reference->columns, &wanted.columns) &&
+            same_list(&reference->parent_columns, &wanted.parent_columns)) {
+            return reference;
+        }
+    }
+    return schema_add_reference(&wanted);
+}
+
+static void bind_rule(Schema *catalog, Table *table, const json_t *entry, Fault *fault)
+{
+    const json_t *follows = json_object_get(entry, "follows");
+    const json_t *through = json_object_get(entry, "through");
+    TerritoryRule rule = {.kind = RULE_COLUMN};
+    if (follows != NULL || through != NULL) {
+        rule.kind = follows != NULL ? RULE_FOLLOWS : RULE_THROUGH;
+        rule.reference = bind_reference(catalog, follows != NULL ? follows : through, fault);
+        if (rule.reference == NULL) {
+            return;
+        }
+        if (table != (follows != NULL ? rule.reference->child : rule.reference->parent)) {
+            fault_set(fault, NULL, "a territory rule of \"%s\" is about another table",
+                      table->name);
+        }
+    } else if (json_object_get(entry, "expression") != NULL) {
+        rule.kind = RULE_EXPRESSION;
+        rule.expression = g_strdup(json_get_text(entry, "expression"));
+    }
+    if (rule.kind == RULE_COLUMN || rule.kind == RULE_THROUGH) {
+        const Table *owner = rule.reference != NULL ? rule.reference->child : table;
+        rule.column = bind_column(owner, json_get_text(entry, "column"), fault);
+    }
+    g_array_append_val(table->rules, rule);
+}
+
+/* A key that is also a foreign key follows its parent instead. */
+static bool can_renumber(const Table *table)
+{
+    bool can = table->key.count == 1 &&
+               (table->always_assigns ||
+                (table->assigns_key && columns_same(&table->key, &table->primary_key)));
+    FOR_EACH (ForeignKey, reference, table->references) {
+        can &= reference->parent == table || !columns_cover(&reference->columns, &table->key) ||
+               reference->columns.count > 1;
+    }
+    return can;
+}
+
+void shape_bind(Schema *catalog, const json_t *shape, Fault *fault)
+{
+    const json_t *entries = json_object_get(shape, "tables");
+    FOR_EACH_JSON (entry, entries) {
+        Table *table = schema_find(catalog, json_get_text(entry, "name"));
+        if (table == NULL || table->synced || table->unsyncable != NULL) {
+            fault_set(fault, restore_hint, "synced table \"%s\" is missing",
+                      json_get_text(entry, "name"));
+            return;
+        }
+        bind_table(catalog, table, entry, fault);
+    }
+    FOR_EACH (Table, table, catalog->synced) {
+        const json_t *entry = json_array_get(entries, (size_t)table->rank);
+        FOR_EACH_JSON (reference, json_object_get(entry, "references")) {
+            bind_reference(catalog, reference, fault);
+        }
+        FOR_EACH_JSON (rule, json_object_get(entry, "territory")) {
+            bind_rule(catalog, table, rule, fault);
+        }
+        table->renumbers = can_renumber(table);
+    }
+}
+
+json_t *shape_of_reference(const ForeignKey *reference)
+{
+    return json_pack("{ss so ss so si si}", "table", reference->child->name, "columns",
+                     json_of_columns(reference->child, &reference->columns), "parent",
+                     reference->parent->name, "parent_columns",
+                     json_of_columns(reference->parent, &reference->parent_columns), "on_delete",
+                     (int)reference->on_delete, "on_update", (int)reference->on_update);
+}
+
+json_t *shape_find_table(const json_t *shape, const char *name)
+{
+    FOR_EACH_JSON (entry, json_object_get(shape, "tables")) {
+        if (strcmp(json_get_text(entry, "name"), name) == 0) {
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+static bool same_member(const json_t *left, const json_t *right, const char *name)
+{
+    return json_equal(json_object_get(left, name), json_object_get(right, name));
+}
+
+static bool is_territorial(const json_t *entry)
+{
+    return json_array_size(json_object_get(entry, "territory")) > 0;
+}
+
+static bool is_up(const json_t *entry)
+{
+    return word_position(direction_names, json_get_text(entry, "direction")) == DIRECTION_UP;
+}
+
+bool shape_same_layout(const json_t *left, const json_t *right)
+{
+    const json_t *entries = json_object_get(left, "tables");
+    bool same = json_array_size(entries) == json_array_size(json_object_get(right, "tables"));
+    FOR_EACH_JSON (entry, entries) {
+        const json_t *other = shape_find_table(right, json_get_text(entry, "name"));
+        same = same && same_member(entry, other, "id") && same_member(entry, other, "columns") &&
+               same_member(entry, other, "key") && is_up(entry) == is_up(other) &&
+               is_territorial(entry) == is_territorial(other);
+    }
+    return same;
+}
+
+bool shape_same_territories(const json_t *left, const json_t *right)
+{
+    FOR_EACH_JSON (entry, json_object_get(left, "tables")) {
+        if (!same_member(entry, shape_find_table(right, json_get_text(entry, "name")),
+                         "territory")) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool shape_has_territories(const json_t *shape)
+{
+    FOR_EACH_JSON (entry, json_object_get(shape, "tables")) {
+        if (is_territorial(entry)) {
+            return true;
+        }
+    }
+    return false;
+}

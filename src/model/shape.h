@@ -1,0 +1,28 @@
+/* A shape says what is synced and under which rules. `init` works it out from the config, the
+ * database stores it, and clients get it from their server. It is JSON, with every name resolved:
+ *
+ *   {"history": SECONDS, "next_id": N, "settings": ENGINE'S, "tables": [TABLE, parents first]}
+ *   TABLE = {"id", "name", "columns": [NAME], "key": [NAME], "renumber": BOOL, "direction",
+ *            "conflict", "newest": NAME, "merge": {NAME: RULE}, "references": [REFERENCE],
+ *            "territory": [RULE], "definition": ENGINE'S}
+ *   REFERENCE = {"table", "columns", "parent", "parent_columns", "on_delete", "on_update"}
+ *   RULE = {"column"} | {"expression"} | {"follows": REFERENCE} | {"through": REFERENCE, "column"}
+ */
+#pragma once
+
+#include "model/fault.h"
+#include "model/json.h"
+
+/* Marks the tables and columns of `catalog` that the shape syncs, and gives them its rules.
+ * Fails if one of them is missing. */
+void shape_bind(Schema *catalog, const json_t *shape, Fault *fault);
+
+json_t *shape_of_reference(const ForeignKey *reference);
+
+/* The shape's entry for a table, or NULL. */
+json_t *shape_find_table(const json_t *shape, const char *name);
+
+/* Whether what was published under one shape can be applied under the other. */
+bool shape_same_layout(const json_t *left, const json_t *right);
+bool shape_same_territories(const json_t *left, const json_t *right);
+bool shape_has_territories(const json_t *shape);

@@ -1,0 +1,299 @@
+#include "node/node.h"
+
+#include "model/shape.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+enum {
+    SEGMENTS_IN_BUDGET = 16,
+    PROGRESS_STEP = 4096,
+};
+
+typedef struct {
+    const char *name;
+    size_t offset;
+    enum {
+        INTEGER,
+        TEXT,
+        JSON
+    } type;
+} Field;
+
+#define FIELD(name, type)                                                                          \
+    {                                                                                              \
+#name, offsetof(State, name), type                                                         \
+    }
+static const Field fields[] = {
+    FIELD(format, INTEGER),
+    FIELD(id, TEXT),
+    FIELD(generation, INTEGER),
+    FIELD(serves, INTEGER),
+    FIELD(level, INTEGER),
+    FIELD(floor, INTEGER),
+    FIELD(published_sequence, INTEGER),
+    FIELD(server, TEXT),
+    FIELD(server_id, TEXT),
+    FIELD(name, TEXT),
+    FIELD(ticket, JSON),
+    FIELD(batch, JSON),
+    FIELD(last_batch, INTEGER),
+    FIELD(batched_sequence, INTEGER),
+    FIELD(last_conflict, INTEGER),
+    FIELD(read_only, INTEGER),
+};
+
+/* Replaces every field with what `json`, which may be NULL, has for it. */
+static void state_read(State *state, const json_t *json)
+{
+    for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
+        void *place = (char *)state + field->offset;
+        json_t *value = json_object_get(json, field->name);
+        if (field->type == INTEGER) {
+            *(int64_t *)place = json_integer_value(value);
+        } else if (field->type == TEXT) {
+            g_free(*(char **)place);
+            *(char **)place = g_strdup(json_string_value(value));
+        } else {
+            json_decref(*(json_t **)place);
+            *(json_t **)place = json_incref(value);
+        }
+    }
+}
+
+static json_t *state_write(const State *state)
+{
+    json_t *json = json_object();
+    for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
+        const void *place = (const char *)state + field->offset;
+        if (field->type == INTEGER) {
+            json_object_set_new(json, field->name, json_integer(*(const int64_t *)place));
+        } else if (field->type == TEXT) {
+            json_object_set_new(json, field->name, json_of_text(*(char *const *)place));
+        } else {
+            json_object_set(json, field->name, *(json_t *const *)place);
+        }
+    }
+    return json;
+}
+
+Node *node_open(Call *call, const char *address, bool create)
+{
+    Db *db = db_open(address, create, &call->fault);
+    if (db == NULL) {
+        return NULL;
+    }
+    Node *node = g_new0(Node, 1);
+    *node =
+        (Node){call, &call->fault, db, .scratch = scratch_new(call->memory_bytes, &call->fault)};
+    return node;
+}
+
+void node_close(Node *node)
+{
+    if (node != NULL) {
+        db_close(node->db);
+        scratch_free(node->scratch);
+        schema_free(node->schema);
+        json_decref(node->shape);
+        state_read(&node->state, NULL);
+        g_free(node->stored_state);
+        g_free(node);
+    }
+}
+
+json_t *node_load(Node *node, const char *name)
+{
+    g_autoptr(DbCursor) row = db_query(node->db, "SELECT value FROM syncline_state WHERE name = ?",
+                                       DB_PARAMETERS(value_text(name)));
+    return db_next(row) ? json_parse(value_slice(row->row)) : NULL;
+}
+
+void node_store(Node *node, const char *name, const json_t *json)
+{
+    g_autofree char *text = json_to_text(json);
+    db_run(node->db,
+           "INSERT INTO syncline_state VALUES (?, ?)"
+           " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+           DB_PARAMETERS(value_text(name), value_text(text)));
+}
+
+bool node_begin_any(Node *node, bool write)
+{
+    node->db->driver->begin(node->db, write);
+    bool prepared = node->db->driver->has_table(node->db, "syncline_state");
+    g_autoptr(json_t) stored = prepared ? node_load(node, "state") : NULL;
+    state_read(&node->state, stored);
+    g_free(node->stored_state);
+    node->stored_state = json_to_text(stored);
+    if (prepared && (node->state.format != FORMAT_VERSION || node->state.id == NULL)) {
+        bool newer = node->state.format > FORMAT_VERSION;
+        fault_set(node->fault, newer ? "upgrade Syncline" : NULL,
+                  newer ? "%s was prepared by a newer Syncline" : "%s has a damaged syncline_state",
+                  node->db->address);
+    }
+    return prepared && fault_ok(node->fault);
+}
+
+bool node_begin_unbound(Node *node, bool write)
+{
+    if (!node_begin_any(node, write)) {
+        fault_set(node->fault,
+                  "run \"syncline init\" on a server, or make a client with \"syncline clone\"",
+                  "%s is not set up for Syncline", node->db->address);
+    }
+    return fault_ok(node->fault);
+}
+
+void node_bind(Node *node)
+{
+    schema_free(node->schema);
+    node->schema = node->db->driver->read_catalog(node->db);
+    shape_bind(node->schema, node->shape, node->fault);
+    node->bound_catalog = -1;
+}
+
+static void bind_stored_shape(Node *node)
+{
+    json_decref(node->shape);
+    node->shape = node_load(node, "shape");
+    node_bind(node);
+    const Table *blind =
+        fault_ok(node->fault)
+            ? node->db->driver->check_capture(node->db, node->schema, &node->capture_stale)
+            : NULL;
+    if (blind != NULL) {
+        fault_set(node->fault,
+                  node_is_client(node)
+                      ? "clone a new client, and carry over the edits that this one has not sent"
+                      : "run \"syncline init\" on it to put them back",
+                  "table \"%s\" of %s has lost Syncline's triggers, so its changes go unseen",
+                  blind->name, node->db->address);
+    }
+}
+
+bool node_begin(Node *node, bool write)
+{
+    if (!node_begin_unbound(node, write)) {
+        return false;
+    }
+    Db *db = node->db;
+    if (node->schema == NULL || node->bound_generation != node->state.generation ||
+        node->bound_catalog != db->driver->catalog_version(db)) {
+        bind_stored_shape(node);
+    }
+    /* A new unique index, say, changes what the triggers must log. */
+    if (write && node->capture_stale && fault_ok(node->fault)) {
+        db->driver->install_capture(db, node->schema);
+        node->capture_stale = false;
+    }
+    node->bound_generation = node->state.generation;
+    node->bound_catalog = db->driver->catalog_version(db);
+    return fault_ok(node->fault);
+}
+
+void node_save_state(Node *node)
+{
+    g_autoptr(json_t) state = state_write(&node->state);
+    g_autofree char *text = json_to_text(state);
+    if (node->state.id != NULL && g_strcmp0(text, node->stored_state) != 0) {
+        node_store(node, "state", state);
+        g_free(node->stored_state);
+        node->stored_state = g_steal_pointer(&text);
+    }
+}
+
+bool node_commit(Node *node)
+{
+    node_save_state(node);
+    node->db->driver->end(node->db, true);
+    return fault_ok(node->fault);
+}
+
+void node_rollback(Node *node)
+{
+    node->db->driver->end(node->db, false);
+}
+
+const char *node_role(const Node *node)
+{
+    if (!node_is_client(node)) {
+        return "server";
+    }
+    return node->state.serves ? "middle" : "client";
+}
+
+bool node_require_server(Node *node)
+{
+    if (!node->state.serves) {
+        fault_set(node->fault, "run \"syncline init\" on it to make it a middle tier",
+                  "%s is a client, and has no clients of its own", node->db->address);
+    }
+    return fault_ok(node->fault);
+}
+
+int64_t node_log_end(Node *node)
+{
+    return db_integer(node->db, "SELECT max(seq) FROM syncline_log", DB_NO_PARAMETERS);
+}
+
+void node_trim_log(Node *node)
+{
+    State *state = &node->state;
+    int64_t done = MIN(state->serves ? state->published_sequence : INT64_MAX,
+                       node_is_client(node) ? state->batched_sequence : INT64_MAX);
+    if (done >= node_log_end(node)) {
+        db_run(node->db, "DELETE FROM syncline_log", DB_NO_PARAMETERS);
+        state->published_sequence = state->batched_sequence = 0;
+    } else {
+        db_run(node->db, "DELETE FROM syncline_log WHERE seq <= ?",
+               DB_PARAMETERS(value_integer(done)));
+    }
+}
+
+size_t node_segment_bytes(const Node *node)
+{
+    return node->call->memory_bytes / SEGMENTS_IN_BUDGET;
+}
+
+void node_progress(const Node *node, const char *step, uint64_t done, uint64_t total)
+{
+    if (node->call->progress != NULL) {
+        node->call->progress(node->call->progress_context, step, done, total);
+    }
+}
+
+void node_progress_rows(const Node *node, const char *step, uint64_t done, uint64_t total)
+{
+    if (done % PROGRESS_STEP == 0) {
+        node_progress(node, step, done, total);
+    }
+}
+
+char *node_random_id(Node *node)
+{
+    uint8_t bits[16] = {0};
+    if (getentropy(bits, sizeof bits) != 0) {
+        fault_set(node->fault, NULL, "cannot get random bytes: %s", g_strerror(errno));
+    }
+    return slice_to_hex((Slice){bits, sizeof bits});
+}
+
+int64_t node_clock_s(void)
+{
+    return g_get_real_time() / G_USEC_PER_SEC;
+}
+
+FILE *node_spool(Node *node)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(GError) error = NULL;
+    int descriptor = g_file_open_tmp("syncline-XXXXXX", &path, &error);
+    if (descriptor < 0) {
+        fault_set(node->fault, "set TMPDIR to a folder that can be written", "%s", error->message);
+        return NULL;
+    }
+    g_unlink(path);
+    return fdopen(descriptor, "w+b");
+}

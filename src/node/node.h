@@ -1,0 +1,114 @@
+/* One database of the tree, open for one library call. */
+#pragma once
+
+#include "db/db.h"
+#include "scratch/store.h"
+#include "syncline.h"
+
+enum {
+    FORMAT_VERSION = 1, /* of what Syncline stores in a database */
+};
+
+/* What a call brings with it. */
+typedef struct {
+    Fault fault;
+    size_t memory_bytes;
+    SynclineProgress progress;
+    void *progress_context;
+    SynclineTransport transport;
+    void *transport_context;
+} Call;
+
+/* Stored as JSON in syncline_state. */
+typedef struct {
+    int64_t format;
+    char *id;           /* random, and this database's own */
+    int64_t generation; /* of the shape */
+
+    int64_t serves;
+    int64_t level;              /* the last one published */
+    int64_t floor;              /* segments up to this level are gone */
+    int64_t published_sequence; /* how far the log has been published */
+
+    char *server, *server_id, *name; /* NULL unless it is a client */
+    json_t *ticket; /* what it holds: {"serial", "stamp", "level", "territories"} */
+    json_t *batch;  /* the one in the outbox: {"number", "stamp", "rows", "basis"} */
+    int64_t last_batch;
+    int64_t batched_sequence; /* how far the log has gone into batches */
+    int64_t last_conflict;    /* the server's id of the last one received */
+    int64_t read_only;
+} State;
+
+typedef struct {
+    Call *call;
+    Fault *fault;
+    Db *db;
+    Scratch *scratch;
+    State state;
+    json_t *shape;
+    Schema *schema; /* may be replaced by each `node_begin` */
+    int64_t conflicts_logged;
+
+    char *stored_state;
+    int64_t bound_catalog, bound_generation;
+    bool capture_stale;
+} Node;
+
+/* Returns NULL after a fault. */
+Node *node_open(Call *call, const char *address, bool create);
+void node_close(Node *node); /* rolls back */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Node, node_close)
+
+/* Starts a transaction, reads the state and binds the shape. Fails unless the database was
+ * prepared and all writes to it are being captured. */
+bool node_begin(Node *node, bool write);
+
+/* The same with no shape or schema, for calls that must work on a damaged set-up. */
+bool node_begin_unbound(Node *node, bool write);
+
+/* The same on any database. Returns whether it was prepared. */
+bool node_begin_any(Node *node, bool write);
+
+void node_save_state(Node *node);
+
+/* Saves the state and commits, or rolls back after a fault. */
+bool node_commit(Node *node);
+void node_rollback(Node *node);
+
+/* Reads the catalog again and binds `node->shape` to it. */
+void node_bind(Node *node);
+
+/* JSON kept in syncline_state. Loading gives NULL if there is none. */
+json_t *node_load(Node *node, const char *name);
+void node_store(Node *node, const char *name, const json_t *json);
+
+/* "server", "client" or "middle". */
+const char *node_role(const Node *node);
+bool node_require_server(Node *node);
+
+static inline bool node_is_client(const Node *node)
+{
+    return node->state.server != NULL;
+}
+
+int64_t node_log_end(Node *node);
+
+/* Deletes the entries that have been both published and batched, as far as each applies. */
+void node_trim_log(Node *node);
+
+size_t node_segment_bytes(const Node *node);
+void node_progress(const Node *node, const char *step, uint64_t done, uint64_t total);
+
+/* The same for a loop over rows, of which it reports only some. */
+void node_progress_rows(const Node *node, const char *step, uint64_t done, uint64_t total);
+
+/* 128 random bits in hexadecimal, which the caller frees. */
+char *node_random_id(Node *node);
+
+/* For pruning and for people; no result depends on it. */
+int64_t node_clock_s(void);
+
+/* A temporary file with no name, or NULL after a fault. */
+FILE *node_spool(Node *node);
+typedef FILE Spool;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, fclose)

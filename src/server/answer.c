@@ -1,0 +1,301 @@
+#include "server/answer.h"
+
+#include "model/shape.h"
+#include "node/conflicts.h"
+#include "server/history.h"
+#include "server/inventory.h"
+#include "server/publish.h"
+#include "server/upload.h"
+
+enum {
+    /* After this many tries at a quiet moment, an inventory is read under the write lock. */
+    READ_ATTEMPTS = 2,
+};
+
+typedef struct {
+    Node *node;
+    Message *request;
+    const json_t *header;
+    FrameSink reply;
+    Client *client;
+    Ticket *ticket; /* NULL if the client holds nothing that the server knows of */
+} Exchange;
+
+static void send_header(const Exchange *exchange, json_t *header)
+{
+    json_object_set_new(header, "server_id", json_string(exchange->node->state.id));
+    frame_write_json(exchange->reply, FRAME_HEADER, header, exchange->node->fault);
+}
+
+static json_t *omitted_references(const Node *node, const Territories *grant)
+{
+    json_t *omitted = json_array();
+    FOR_EACH (Table, table, node->schema->synced) {
+        FOR_EACH (ForeignKey, reference, table->references) {
+            if (!reference_is_held(reference, grant->all)) {
+                json_array_append_new(omitted, shape_of_reference(reference));
+            }
+        }
+    }
+    return omitted;
+}
+
+/* The territories that segments can bring up to date, or NULL if they cannot. */
+static Territories *retained_territories(const Exchange *exchange)
+{
+    const Ticket *ticket = exchange->ticket;
+    if (ticket == NULL || ticket->level < exchange->node->state.floor) {
+        return NULL;
+    }
+    return territories_shared(ticket->territories, exchange->client->grant);
+}
+
+static bool grant_changed(const Exchange *exchange)
+{
+    return exchange->ticket == NULL ||
+           !territories_equal(exchange->ticket->territories, exchange->client->grant);
+}
+
+static void send_changes(const Exchange *exchange, json_t *ticket, const Territories *retained)
+{
+    Node *node = exchange->node;
+    const Client *client = exchange->client;
+    const json_t *batch = json_object_get(exchange->header, "batch");
+    json_t *header = json_pack(
+        "{ss sO sb sI so}", "name", client->name, "ticket", ticket, "read_only", client->read_only,
+        "last_batch", (json_int_t)client->last_batch, "high_water", history_high_waters(node));
+    if (grant_changed(exchange) ||
+        json_get_integer(exchange->header, "generation") != node->state.generation) {
+        json_object_update_new(header,
+                               json_pack("{sI sO so}", "generation",
+                                         (json_int_t)node->state.generation, "shape", node->shape,
+                                         "omit", omitted_references(node, client->grant)));
+    }
+    int64_t delivered =
+        db_integer(node->db, "SELECT delivered_conflict FROM syncline_client WHERE name = ?",
+                   DB_PARAMETERS(value_text(client->name)));
+    upload_describe_outcome(node, client, batch, header);
+    send_header(exchange, header);
+    upload_send_outcome(node, client, batch, exchange->reply);
+    conflicts_send(node, client->name,
+                   MAX(delivered, json_get_integer(exchange->header, "last_conflict")),
+                   exchange->reply);
+    if (retained != NULL) {
+        history_send(node, client->name, retained, exchange->ticket->level, exchange->reply);
+    }
+    if (retained == NULL || grant_changed(exchange)) {
+        inventory_send(node, client->grant, retained, exchange->reply);
+    }
+}
+
+static void identify(Exchange *exchange, const char *name, const char *instance)
+{
+    Node *node = exchange->node;
+    client_free(exchange->client);
+    exchange->client = client_find(node, name);
+    const Client *client = exchange->client;
+    if (client == NULL || g_strcmp0(client->instance, instance) != 0) {
+        fault_set(node->fault,
+                  "clone a new client, and carry over the edits that this one has not sent",
+                  "the server does not know this database as client \"%s\"", name);
+    } else if (client->revoked) {
+        fault_set(node->fault, NULL, "client \"%s\" has been revoked", name);
+    }
+}
+
+/* Trades the write transaction for a read of the same state, so that the application can go on
+ * writing meanwhile. Returns false, in a new write transaction, if someone wrote in between. */
+static bool release_lock(Exchange *exchange)
+{
+    Node *node = exchange->node;
+    int64_t level = node->state.level, floor = node->state.floor,
+            generation = node->state.generation;
+    if (node_commit(node) && node_begin(node, false) && node->state.level == level &&
+        node->state.floor == floor && node->state.generation == generation &&
+        !publish_is_due(node)) {
+        return true;
+    }
+    node_rollback(node);
+    if (node_begin(node, true)) {
+        g_autofree char *name = g_strdup(exchange->client->name);
+        identify(exchange, name, json_get_text(exchange->header, "instance"));
+    }
+    return false;
+}
+
+static void publish_and_send(Exchange *exchange)
+{
+    Node *node = exchange->node;
+    for (int attempt = 0; fault_ok(node->fault); attempt++) {
+        publish(node, false);
+        g_autoptr(json_t) ticket = ticket_issue(node, exchange->client,
+                                                json_object_get(exchange->header, "batch") != NULL);
+        g_autoptr(Territories) retained = retained_territories(exchange);
+        bool is_long = retained == NULL || grant_changed(exchange);
+        if (!is_long || attempt == READ_ATTEMPTS ||
+            inventory_needs_writing(node, exchange->client->grant, retained) ||
+            release_lock(exchange)) {
+            send_changes(exchange, ticket, retained);
+            return;
+        }
+    }
+}
+
+static void answer_describe(Exchange *exchange)
+{
+    json_t *names = json_array();
+    FOR_EACH (Table, table, exchange->node->schema->synced) {
+        json_array_append_new(names, json_string(table->name));
+    }
+    send_header(exchange, json_pack("{so}", "tables", names));
+}
+
+/* A name is free until a clone under it has been confirmed, so a failed one can be run again. */
+static Client *claim_name(Node *node, const char *wanted, bool chosen)
+{
+    for (int suffix = 1; fault_ok(node->fault); suffix++) {
+        g_autofree char *name =
+            suffix > 1 ? g_strdup_printf("%s-%d", wanted, suffix) : g_strdup(wanted);
+        g_autoptr(Client) client = client_find(node, name);
+        if (client == NULL) {
+            return client_create(node, name);
+        }
+        if (client->confirmed_ticket == 0 && !client->revoked) {
+            client_forget(node, name, false);
+            return g_steal_pointer(&client);
+        }
+        if (chosen) {
+            fault_set(
+                node->fault,
+                client->revoked
+                    ? "choose another name, or add this one again with \"syncline client add\""
+                    : "choose another name, or revoke that client and add it again",
+                client->revoked ? "client \"%s\" has been revoked"
+                                : "the server already has a client named \"%s\"",
+                name);
+        }
+    }
+    return NULL;
+}
+
+static void answer_join(Exchange *exchange)
+{
+    Node *node = exchange->node;
+    const json_t *header = exchange->header, *wanted = json_object_get(header, "territories");
+    const char *name = json_get_text(header, "name");
+    Client *client = exchange->client = client_name_is_valid(name, node->fault)
+                                            ? claim_name(node, name, json_get_flag(header, "named"))
+                                            : NULL;
+    if (client == NULL) {
+        return;
+    }
+    if (wanted != NULL || (!client->grant->all && client->grant->names->len == 0)) {
+        client_grant(node, client, wanted);
+    }
+    client->read_only |= json_get_flag(header, "read_only");
+    g_free(client->instance);
+    client->instance = g_strdup(json_get_text(header, "instance"));
+    client_save(node, client);
+    publish_and_send(exchange);
+}
+
+/* Every request of a client says what it holds, which confirms its last sync. */
+static bool recognise(Exchange *exchange)
+{
+    Node *node = exchange->node;
+    const json_t *header = exchange->header, *claimed = json_object_get(header, "ticket");
+    if (strcmp(json_get_text(header, "server_id"), node->state.id) != 0) {
+        fault_set(node->fault, "name the right one with \"syncline sync DB --server ADDRESS\"",
+                  "%s is not the server that this client was cloned from", node->db->address);
+    }
+    identify(exchange, json_get_text(header, "name"), json_get_text(header, "instance"));
+    if (!fault_ok(node->fault)) {
+        return false;
+    }
+    exchange->ticket = ticket_find(node, exchange->client, claimed);
+    if (exchange->ticket != NULL) {
+        ticket_confirm(node, exchange->client, exchange->ticket, json_object_get(header, "basis"),
+                       json_get_integer(header, "last_conflict"));
+    } else if (json_get_integer(claimed, "serial") >= exchange->client->confirmed_ticket) {
+        fault_set(node->fault,
+                  "if the server was restored from a backup, clone a new client and "
+                  "carry over the rows that only this one has",
+                  "the server has no record of the state that client \"%s\" is in",
+                  exchange->client->name);
+    }
+    return fault_ok(node->fault);
+}
+
+static void answer_sync(Exchange *exchange)
+{
+    const json_t *batch = json_object_get(exchange->header, "batch");
+    if (!recognise(exchange)) {
+        return;
+    }
+    if (batch != NULL) {
+        upload_apply(exchange->node, exchange->client, exchange->ticket,
+                     json_get_integer(json_object_get(exchange->header, "ticket"), "level"), batch,
+                     exchange->request);
+    }
+    publish_and_send(exchange);
+}
+
+static void answer_confirm(Exchange *exchange)
+{
+    if (recognise(exchange)) {
+        send_header(exchange, json_object());
+    }
+}
+
+/* An old copy of a client must not take the live one with it. */
+static void answer_leave(Exchange *exchange)
+{
+    if (recognise(exchange) && exchange->ticket != NULL) {
+        client_forget(exchange->node, exchange->client->name, true);
+    }
+    send_header(exchange, json_object());
+}
+
+static void dispatch(Exchange *exchange)
+{
+    static const char *const types[] = {"describe", "join", "sync", "confirm", "leave", NULL};
+    static void (*const handlers[])(Exchange *) = {answer_describe, answer_join, answer_sync,
+                                                   answer_confirm, answer_leave};
+    Node *node = exchange->node;
+    int type = word_position(types, json_get_text(exchange->header, "type"));
+    if (type < 0) {
+        frame_damaged(node->fault, "its request is unknown");
+    } else if (node_begin(node, handlers[type] != answer_describe) && node_require_server(node)) {
+        handlers[type](exchange);
+    }
+    node_commit(node);
+}
+
+void answer(Node *node, Fault *fault, FILE *request, FILE *reply)
+{
+    /* The reply has a fault of its own, so that it can still report the other. */
+    Fault writing = {0};
+    Message out = message_start_writing(reply, &writing);
+    g_auto(Message) in = message_start_reading(request, fault);
+    if (!message_next(&in) || in.type != FRAME_HEADER) {
+        frame_damaged(fault, "it has no header");
+    }
+    g_autoptr(json_t) header = frame_read_json(buffer_slice(&in.payload), fault);
+    if (fault_ok(fault)) {
+        Exchange exchange = {node, &in, header, .reply = message_sink(&out)};
+        dispatch(&exchange);
+        client_free(exchange.client);
+        ticket_free(exchange.ticket);
+    }
+    if (!fault_ok(fault)) {
+        frame_write_json(message_sink(&out), FRAME_ERROR,
+                         json_pack("{so so sb}", "message", json_of_text(fault->message), "hint",
+                                   json_of_text(fault->hint), "misuse", fault->misuse),
+                         &writing);
+    }
+    message_finish(&out);
+    if (!fault_ok(&writing)) {
+        fault_set(fault, writing.hint, "%s", writing.message);
+    }
+    fault_clear(&writing);
+}

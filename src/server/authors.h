@@ -1,0 +1,15 @@
+/* Which client wrote which values, so that one whose edit loses later can be told. It is kept
+ * only where that can happen: on a middle tier, and for tables where clients can win. */
+#pragma once
+
+#include "node/conflicts.h"
+
+/* Takes a change as it took effect, before its level is published. */
+void authors_record(Node *node, const char *client, const Change *effect);
+
+/* The last client to write the row, for the caller to free, or NULL. */
+char *authors_latest(Node *node, const Table *table, const Value *row);
+
+/* Logs, for each client that wrote some of what `conflict` lost above `level`, its own part. The
+ * row is the one whose key is `conflict->sent_key`. */
+void authors_notify(Node *node, const Conflict *conflict, int64_t level);

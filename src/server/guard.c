@@ -1,0 +1,213 @@
+#include "server/guard.h"
+
+#include "territory/atlas.h"
+#include "territory/moves.h"
+
+struct Guard {
+    Node *node;
+    const Client *client;
+    const GPtrArray *tickets;
+    KeyMap *keys;
+    Territories *own; /* its grant, and what was withdrawn since its edits were made */
+    Atlas *atlas;
+    Store *linked; /* by reference name: rows that the batch links to one of `own` */
+    Buffer name;
+};
+
+Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets, KeyMap *keys)
+{
+    Guard *guard = g_new0(Guard, 1);
+    *guard = (Guard){node,
+                     client,
+                     tickets,
+                     keys,
+                     territories_new(),
+                     atlas_new(node),
+                     .linked = store_new(node->scratch)};
+    guard->own->all = client->grant->all;
+    territories_add_all(guard->own, client->grant);
+    FOR_EACH (Ticket, ticket, tickets) {
+        guard->own->all |= ticket->territories->all;
+        territories_add_all(guard->own, ticket->territories);
+    }
+    return guard;
+}
+
+void guard_free(Guard *guard)
+{
+    if (guard != NULL) {
+        territories_free(guard->own);
+        atlas_free(guard->atlas);
+        store_free(guard->linked);
+        buffer_clear(&guard->name);
+        g_free(guard);
+    }
+}
+
+static bool name_row(Guard *guard, const ForeignKey *reference, const Columns *columns,
+                     const Value *row)
+{
+    Value tuple[COLUMNS_MAX];
+    bool whole = columns_pick(columns, row, tuple);
+    table_reference_name(&guard->name, reference->parent, &reference->parent_columns, tuple);
+    return whole;
+}
+
+void guard_notice(Guard *guard, const Change *sent)
+{
+    FOR_EACH (ForeignKey, reference, sent->table->references) {
+        for (guint i = 0; !guard->own->all && i < reference->parent->rules->len; i++) {
+            const TerritoryRule *rule = table_rule(reference->parent, i);
+            if (rule->kind != RULE_THROUGH || rule->reference != reference) {
+                continue;
+            }
+            g_autofree char *territory = value_to_string(&sent->after[rule->column]);
+            if (territory != NULL && territories_has(guard->own, territory) &&
+                name_row(guard, reference, &reference->columns, sent->after)) {
+                store_put(guard->linked, buffer_slice(&guard->name), (Slice){0});
+            }
+        }
+    }
+}
+
+/* Whether the client holds the row, or held it when it last synced. */
+static bool holds(Guard *guard, const Table *table, const Value *row)
+{
+    if (!table_is_territorial(table)) {
+        return true;
+    }
+    g_autoptr(Territories) now = atlas_locate(guard->atlas, table, row);
+    bool held = territories_reach(guard->client->grant, now);
+    for (guint i = 0; !held && i < guard->tickets->len; i++) {
+        const Ticket *ticket = g_ptr_array_index(guard->tickets, i);
+        g_autoptr(Territories) then = territories_new();
+        territories_add_all(then, now);
+        moves_rewind(guard->node, ticket->level, table, row, then);
+        held = territories_reach(ticket->territories, then);
+    }
+    return held;
+}
+
+typedef enum {
+    PARENT_NONE,
+    PARENT_ARRIVING, /* if the batch's own change to it is refused, so is this one */
+    PARENT_HELD,
+    PARENT_FOREIGN,
+} Parent;
+
+/* `row` is what the change would store. */
+static Parent judge_parent(Guard *guard, const ForeignKey *reference, const Change *sent,
+                           const Change *change, const Value *row)
+{
+    Value tuple[COLUMNS_MAX];
+    bool assigned = false;
+    if (!columns_changed(&reference->columns, row, change->after) &&
+        columns_pick(&reference->columns, sent->after, tuple) &&
+        keymap_find_arrival(guard->keys, reference->parent, &reference->parent_columns, tuple,
+                            &guard->name, &assigned)) {
+        return PARENT_ARRIVING;
+    }
+    g_autofree Value *parent = db_read_parent(guard->node->db, reference, row, WANT_SYNCED);
+    if (parent == NULL) {
+        return PARENT_NONE;
+    }
+    return holds(guard, reference->parent, parent) ? PARENT_HELD : PARENT_FOREIGN;
+}
+
+static bool may_create(Guard *guard, const Change *sent, const Change *change)
+{
+    const Table *table = change->table;
+    bool may = !table_is_territorial(table), names_another = false, under_new_peer = false;
+    for (guint i = 0; !may && i < table->rules->len; i++) {
+        const TerritoryRule *rule = table_rule(table, i);
+        const ForeignKey *reference = rule->reference;
+        if (rule->kind == RULE_THROUGH) {
+            may = name_row(guard, reference, &reference->parent_columns, sent->after) &&
+                  store_get(guard->linked, buffer_slice(&guard->name), NULL);
+        } else if (rule->kind == RULE_FOLLOWS) {
+            Parent parent = judge_parent(guard, reference, sent, change, change->after);
+            Value tuple[COLUMNS_MAX];
+            /* A parent that is named but missing is for the foreign key to refuse. */
+            bool dangling = parent == PARENT_NONE && reference->declared &&
+                            columns_pick(&reference->columns, change->after, tuple);
+            under_new_peer |= parent == PARENT_ARRIVING && reference->parent == table;
+            may = parent == PARENT_HELD || dangling ||
+                  (parent == PARENT_ARRIVING && reference->parent != table);
+        } else {
+            g_autofree char *name =
+                atlas_own_territory(guard->node->db, table, rule, change->after);
+            may = name != NULL && territories_has(guard->own, name);
+            names_another |= name != NULL;
+        }
+    }
+    /* New rows that follow each other could otherwise vouch for each other in a circle. */
+    return may || (under_new_peer && !names_another);
+}
+
+/* `current` is NULL if the row is new. */
+static bool screen_references(Guard *guard, const Change *sent, const Change *change,
+                              const Value *current, Refusal *refusal)
+{
+    const Table *table = change->table;
+    g_autofree Value *row = table_new_row(table);
+    for (int i = 0; i < table->width; i++) {
+        bool written = current == NULL || (value_present(&change->after[i]) &&
+                                           !value_equal(&change->before[i], &change->after[i]));
+        row[i] = written ? change->after[i] : current[i];
+    }
+    FOR_EACH (ForeignKey, reference, table->references) {
+        if (table_is_territorial(reference->parent) &&
+            (current == NULL || columns_changed(&reference->columns, current, row)) &&
+            judge_parent(guard, reference, sent, change, row) == PARENT_FOREIGN) {
+            return refuse(refusal, CONFLICT_FORBIDDEN, &reference->columns,
+                          "it refers to a row of \"%s\" outside this client's territories",
+                          reference->parent->name);
+        }
+    }
+    return true;
+}
+
+static bool screen_territories(Guard *guard, Change *sent, const Change *change, Refusal *refusal)
+{
+    const Table *table = change->table;
+    g_autofree Value *current =
+        (change->flags & CHANGE_GONE)
+            ? NULL
+            : db_read_row(guard->node->db, table, change_subject(change), WANT_SYNCED);
+    bool foreign = current != NULL && !holds(guard, table, current);
+    if (change->op == OP_INSERT) {
+        sent->flags |= foreign ? CHANGE_FOREIGN : 0;
+        return screen_references(guard, sent, change, NULL, refusal) &&
+               (may_create(guard, sent, change) ||
+                refuse(refusal, CONFLICT_FORBIDDEN, NULL,
+                       "the new row is not in this client's territories"));
+    }
+    if (foreign) {
+        return refuse(refusal, CONFLICT_FORBIDDEN, NULL,
+                      "the row is not in this client's territories");
+    }
+    if (change->op == OP_DELETE) {
+        return true;
+    }
+    if (current != NULL) {
+        return screen_references(guard, sent, change, current, refusal);
+    }
+    /* The edit may beat the delete only if the client could have inserted the row. */
+    if (!screen_references(guard, sent, change, NULL, refusal) ||
+        !may_create(guard, sent, change)) {
+        sent->flags |= CHANGE_FOREIGN;
+    }
+    return true;
+}
+
+bool guard_screen(Guard *guard, Change *sent, const Change *change, Refusal *refusal)
+{
+    if (guard->client->read_only) {
+        return refuse(refusal, CONFLICT_FORBIDDEN, NULL, "this client is read-only");
+    }
+    if (change->table->direction == DIRECTION_DOWN && !(change->flags & CHANGE_IMPLIED)) {
+        return refuse(refusal, CONFLICT_FORBIDDEN, NULL,
+                      "the table has \"direction: down\", so clients may not write to it");
+    }
+    return guard->own->all || screen_territories(guard, sent, change, refusal);
+}

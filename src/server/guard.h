@@ -1,0 +1,20 @@
+/* What a client may change. It judges by the server's rows as they are before the batch, never
+ * by what the client says they were. */
+#pragma once
+
+#include "apply/applier.h"
+#include "server/clients.h"
+
+typedef struct Guard Guard;
+
+/* `tickets` holds the Ticket of each state that the batch's edits may have been made in. The
+ * guard borrows its arguments. */
+Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets, KeyMap *keys);
+void guard_free(Guard *guard);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guard, guard_free)
+
+/* Call for each change of the batch, as it was sent, before the first is screened. */
+void guard_notice(Guard *guard, const Change *sent);
+
+/* As ApplyHooks.screen. */
+bool guard_screen(Guard *guard, Change *sent, const Change *change, Refusal *refusal);

@@ -1,0 +1,227 @@
+#include "server/history.h"
+
+enum {
+    /* An ordinal is the segment's operation, then its number within the level. */
+    ORDINAL_OPERATION_SHIFT = 40,
+};
+
+struct RunWriter {
+    Node *node;
+    int64_t *segments;
+    char *run;
+    SegmentWriter *writer;
+};
+
+static void store_segment(void *context, FrameType type, Slice payload)
+{
+    RunWriter *run = context;
+    (void)type;
+    int64_t operation = segment_writer_operation(run->writer);
+    db_run(run->node->db, "INSERT INTO syncline_segment VALUES (?, ?, ?, ?)",
+           DB_PARAMETERS(value_integer(run->node->state.level + 1),
+                         value_integer(operation << ORDINAL_OPERATION_SHIFT | (*run->segments)++),
+                         value_text(run->run), value_blob(payload)));
+}
+
+RunWriter *run_writer_new(Node *node, int64_t *segments)
+{
+    RunWriter *run = g_new0(RunWriter, 1);
+    run->node = node;
+    run->segments = segments;
+    run->writer = segment_writer_new((FrameSink){store_segment, run}, SEGMENTS_PUBLISHED,
+                                     node_segment_bytes(node), node->fault);
+    return run;
+}
+
+void run_writer_add(RunWriter *writer, const char *run, const Change *change)
+{
+    if (g_strcmp0(run, writer->run) != 0) {
+        segment_writer_flush(writer->writer);
+        g_free(writer->run);
+        writer->run = g_strdup(run);
+    }
+    segment_writer_add(writer->writer, change);
+}
+
+void run_writer_finish(RunWriter *writer)
+{
+    segment_writer_flush(writer->writer);
+    segment_writer_free(writer->writer);
+    g_free(writer->run);
+    g_free(writer);
+}
+
+void history_advance(Node *node)
+{
+    db_run(node->db, "INSERT INTO syncline_level VALUES (?, ?)",
+           DB_PARAMETERS(value_integer(++node->state.level), value_integer(node_clock_s())));
+}
+
+static void raise_floor(Node *node, int64_t level)
+{
+    if (level > node->state.floor) {
+        db_run(node->db, "DELETE FROM syncline_segment WHERE level <= ?",
+               DB_PARAMETERS(value_integer(level)));
+        node->state.floor = level;
+    }
+}
+
+void history_restart(Node *node)
+{
+    history_advance(node);
+    raise_floor(node, node->state.level);
+}
+
+void history_prune(Node *node)
+{
+    Db *db = node->db;
+    Value horizon = value_integer(node_clock_s() - json_get_integer(node->shape, "history"));
+    int64_t expired = 0;
+    DbCursor *levels = db_query(db, "SELECT level, published_at FROM syncline_level ORDER BY level",
+                                DB_NO_PARAMETERS);
+    while (db_next(levels) && levels->row[1].integer < horizon.integer) {
+        expired = levels->row[0].integer;
+    }
+    db_release(levels);
+    int64_t passed = db_integer(db, "SELECT coalesce(min(level), ?) FROM syncline_ticket",
+                                DB_PARAMETERS(value_integer(node->state.level)));
+    raise_floor(node, MAX(expired, passed));
+    if (expired == 0) {
+        return;
+    }
+    Value level = value_integer(expired);
+    db_run(db, "DELETE FROM syncline_level WHERE level <= ?", DB_PARAMETERS(level));
+    db_run(db, "DELETE FROM syncline_author WHERE level <= ?", DB_PARAMETERS(level));
+    db_run(db, "DELETE FROM itacaq WHERE level <= ?", DB_PARAMETERS(level));
+    /* The last one stays, so that ids go on rising. */
+    db_run(db,
+           "DELETE FROM syncline_conflict WHERE is_open = 0 AND logged_at < ?"
+           " AND id < (SELECT max(id) FROM syncline_conflict) AND NOT EXISTS (SELECT 1"
+           " FROM syncline_client WHERE name = client AND revoked = 0 AND delivered_conflict < id)",
+           DB_PARAMETERS(horizon));
+}
+
+static void list_segments(Node *node, Store *wanted, const char *prefix, const char *name,
+                          int64_t level, Operation first)
+{
+    g_autofree char *run = g_strconcat(prefix, name, NULL);
+    g_auto(Buffer) key = {0};
+    g_autoptr(DbCursor) segments = db_query(
+        node->db,
+        "SELECT level, ordinal FROM syncline_segment WHERE run = ? AND level > ? AND ordinal >= ?",
+        DB_PARAMETERS(value_text(run), value_integer(level),
+                      value_integer((int64_t)first << ORDINAL_OPERATION_SHIFT)));
+    while (db_next(segments)) {
+        int64_t place[] = {segments->row[0].integer, segments->row[1].integer};
+        key.size = 0;
+        buffer_ordered(&key, (uint64_t)place[0], 8);
+        buffer_ordered(&key, (uint64_t)place[1], 8);
+        store_put(wanted, buffer_slice(&key), (Slice){(const uint8_t *)place, sizeof place});
+    }
+}
+
+void history_send(Node *node, const char *client, const Territories *territories, int64_t level,
+                  FrameSink sink)
+{
+    g_autoptr(Store) wanted = store_new(node->scratch);
+    list_segments(node, wanted, RUN_COMMON, "", level, OP_KEEP);
+    list_segments(node, wanted, "@", client, level, OP_KEEP);
+    if (territories->all) {
+        list_segments(node, wanted, RUN_WHOLE, "", level, OP_KEEP);
+    }
+    /* KEEP only overrules a LEAVE from another of the client's territories. */
+    FOR_EACH (char, name, territories->names) {
+        list_segments(node, wanted, "=", name, level,
+                      territories->names->len > 1 ? OP_KEEP : OP_DELETE);
+    }
+    g_auto(StoreCursor) cursor = store_cursor(wanted);
+    while (store_next(&cursor)) {
+        int64_t place[2];
+        memcpy(place, cursor.value.data, sizeof place);
+        if (place[0] != level) {
+            level = place[0];
+            frame_write_json(sink, FRAME_LEVEL, json_pack("{sI}", "level", (json_int_t)level),
+                             node->fault);
+        }
+        g_autoptr(DbCursor) segment = db_query(
+            node->db, "SELECT payload FROM syncline_segment WHERE level = ? AND ordinal = ?",
+            DB_PARAMETERS(value_integer(level), value_integer(place[1])));
+        if (db_next(segment)) {
+            frame_write(sink, FRAME_SEGMENT, value_slice(segment->row));
+        }
+    }
+}
+
+static Value pack_key(Buffer *out, const Table *table, const Value *row)
+{
+    Value key[COLUMNS_MAX];
+    columns_pick(&table->key, row, key);
+    row_pack(out, key, table->key.count);
+    return value_blob(buffer_slice(out));
+}
+
+void history_record_key(Node *node, const Table *table, const Value *from, const Value *to)
+{
+    g_auto(Buffer) old_key = {0}, new_key = {0};
+    db_run(node->db, "INSERT INTO syncline_rekey VALUES (?, ?, ?, ?)",
+           DB_PARAMETERS(value_integer(node->state.level + 1), value_integer(table->id),
+                         pack_key(&old_key, table, from),
+                         to != NULL ? pack_key(&new_key, table, to) : value_null()));
+}
+
+static Value *unpack_key(const Table *table, const Value *packed)
+{
+    if (packed->type != VALUE_BLOB) {
+        return NULL;
+    }
+    Value key[COLUMNS_MAX], *row = table_new_row(table);
+    Reader in = reader_of(value_slice(packed));
+    row_unpack(&in, key, table->key.count);
+    columns_place(&table->key, key, row);
+    return row;
+}
+
+void history_load_keys(Node *node, int64_t level, KeyMap *keys)
+{
+    g_autoptr(DbCursor) events =
+        db_query(node->db,
+                 "SELECT level, table_id, old_key, new_key FROM syncline_rekey WHERE level > ?"
+                 " ORDER BY level, new_key IS NULL",
+                 DB_PARAMETERS(value_integer(level)));
+    while (db_next(events)) {
+        const Table *table = schema_table_by_id(node->schema, events->row[1].integer);
+        g_autofree Value *from = table != NULL ? unpack_key(table, &events->row[2]) : NULL;
+        if (from != NULL) {
+            g_autofree Value *to = unpack_key(table, &events->row[3]);
+            keymap_record(keys, table, events->row[0].integer, from, to);
+        }
+    }
+}
+
+int64_t history_high_water(Node *node, const Table *table)
+{
+    return db_integer(node->db, "SELECT highest FROM syncline_high_water WHERE table_id = ?",
+                      DB_PARAMETERS(value_integer(table->id)));
+}
+
+void history_raise_high_water(Node *node, const Table *table, int64_t key)
+{
+    if (key > history_high_water(node, table)) {
+        db_run(node->db,
+               "INSERT INTO syncline_high_water VALUES (?, ?)"
+               " ON CONFLICT (table_id) DO UPDATE SET highest = excluded.highest",
+               DB_PARAMETERS(value_integer(table->id), value_integer(key)));
+    }
+}
+
+json_t *history_high_waters(Node *node)
+{
+    json_t *marks = json_array();
+    g_autoptr(DbCursor) rows =
+        db_query(node->db, "SELECT table_id, highest FROM syncline_high_water", DB_NO_PARAMETERS);
+    while (db_next(rows)) {
+        json_array_append_new(marks, json_pack("[II]", (json_int_t)rows->row[0].integer,
+                                               (json_int_t)rows->row[1].integer));
+    }
+    return marks;
+}

@@ -1,0 +1,41 @@
+/* What a server keeps of its past levels: segments, key changes and high-water marks. */
+#pragma once
+
+#include "apply/keys.h"
+#include "model/territories.h"
+#include "wire/segment.h"
+
+/* A run is the segments meant for one audience. A territory's is "=" and its name, and that of
+ * one client "@" and its name. */
+#define RUN_COMMON "" /* tables that every client holds */
+#define RUN_WHOLE "*" /* the other tables, for clients that hold every territory */
+
+/* Writes one run of the next level. */
+typedef struct RunWriter RunWriter;
+
+/* `segments` counts those of the level, in all its runs. */
+RunWriter *run_writer_new(Node *node, int64_t *segments);
+void run_writer_add(RunWriter *writer, const char *run, const Change *change);
+void run_writer_finish(RunWriter *writer); /* frees it */
+
+/* Makes the level that has been written the current one. */
+void history_advance(Node *node);
+
+/* Starts a level that no client can reach except by a snapshot. */
+void history_restart(Node *node);
+
+/* Drops what every client has passed, and what is older than the config's `history`. */
+void history_prune(Node *node);
+
+/* Sends the segments above `level` that a client with these territories needs. */
+void history_send(Node *node, const char *client, const Territories *territories, int64_t level,
+                  FrameSink sink);
+
+/* In the next level, the row with `from`'s key has `to`'s, or if `to` is NULL no longer has it. */
+void history_record_key(Node *node, const Table *table, const Value *from, const Value *to);
+void history_load_keys(Node *node, int64_t level, KeyMap *keys);
+
+/* The highest key that any client may have seen or been given. */
+int64_t history_high_water(Node *node, const Table *table);
+void history_raise_high_water(Node *node, const Table *table, int64_t key);
+json_t *history_high_waters(Node *node); /* [[table id, key]] */

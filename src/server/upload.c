@@ -1,0 +1,225 @@
+#include "server/upload.h"
+
+#include "server/authors.h"
+#include "server/guard.h"
+#include "server/history.h"
+#include "server/publish.h"
+
+enum {
+    OUTCOMES_KEPT = 16,
+    /* One batch made under a ticket, and one with the edits made during the next sync. Any more
+     * come from a client that is avoiding news of what it may no longer write. */
+    BATCHES_PER_TICKET = 2,
+};
+
+typedef struct {
+    Node *node;
+    const Client *client;
+    const json_t *batch;
+    Guard *guard;
+    bool replayed;
+    int64_t seen_level;
+    Store *outcome; /* by row name */
+    int64_t won, parts;
+    Buffer name, packed;
+} Upload;
+
+static bool screen(void *context, Change *sent, const Change *change, Refusal *refusal)
+{
+    Upload *upload = context;
+    if (upload->replayed) {
+        return refuse(
+            refusal, CONFLICT_REPLAYED, NULL,
+            "it comes from a restored or copied client, and may have been applied already");
+    }
+    return guard_screen(upload->guard, sent, change, refusal);
+}
+
+static void log_loss(void *context, const Conflict *loss)
+{
+    Upload *upload = context;
+    Conflict conflict = *loss;
+    if (loss->kind != CONFLICT_OVERWRITTEN) {
+        conflict.client = upload->client->name;
+        conflict_log(upload->node, &conflict);
+        return;
+    }
+    g_auto(Buffer) key = {0};
+    table_append_key(&key, loss->edit->table, change_subject(loss->edit));
+    conflict.sent_key = buffer_slice(&key);
+    conflict_log(upload->node, &conflict);
+    authors_notify(upload->node, &conflict, upload->seen_level);
+}
+
+static void note_outcome(void *context, const Change *sent, const Change *change)
+{
+    Upload *upload = context;
+    const Table *table = sent->table;
+    unsigned refused = change->flags & CHANGE_REFUSED;
+    if (!refused) {
+        authors_record(upload->node, upload->client->name, change);
+    }
+    if (sent->op == OP_INSERT &&
+        (refused || columns_changed(&table->key, sent->after, change->after))) {
+        g_autofree Change *mapping = change_new(table, OP_UPDATE, refused);
+        table_copy_key(table, mapping->before, sent->after);
+        table_copy_key(table, mapping->after, change->after);
+        store_put(upload->outcome, table_row_name(&upload->name, table, sent->after),
+                  change_pack(&upload->packed, mapping));
+    }
+}
+
+/* Part 0 has no frame, and says that the batch was applied. */
+static void store_part(void *context, FrameType type, Slice payload)
+{
+    Upload *upload = context;
+    db_run(upload->node->db, "INSERT INTO syncline_outcome VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+           DB_PARAMETERS(value_text(upload->client->name),
+                         value_text(json_get_text(upload->batch, "stamp")),
+                         value_integer(upload->parts++), value_integer(upload->node->state.level),
+                         value_integer(upload->won), value_integer(upload->client->last_batch),
+                         value_integer(type), value_blob(payload)));
+}
+
+static void store_outcome(Upload *upload)
+{
+    Node *node = upload->node;
+    db_run(node->db, "DELETE FROM syncline_outcome WHERE client = ? AND batch <= ?",
+           DB_PARAMETERS(value_text(upload->client->name),
+                         value_integer(upload->client->last_batch - OUTCOMES_KEPT)));
+    store_part(upload, FRAME_END, (Slice){0});
+    g_autoptr(SegmentWriter) writer = segment_writer_new(
+        (FrameSink){store_part, upload}, SEGMENTS_BATCH, node_segment_bytes(node), node->fault);
+    g_auto(StoreCursor) cursor = store_cursor(upload->outcome);
+    while (store_next(&cursor)) {
+        g_autofree Change *mapping = change_unpack(node->schema, cursor.value);
+        segment_writer_add(writer, mapping);
+    }
+    segment_writer_flush(writer);
+}
+
+static DbCursor *outcome_parts(Node *node, const Client *client, const json_t *batch)
+{
+    return db_query(
+        node->db,
+        "SELECT level, conflicts, frame, payload FROM syncline_outcome"
+        " WHERE client = ? AND stamp = ? ORDER BY part",
+        DB_PARAMETERS(value_text(client->name), value_text(json_get_text(batch, "stamp"))));
+}
+
+static void read_batch(Upload *upload, Applier *applier, KeyMap *keys, Message *request)
+{
+    Node *node = upload->node;
+    g_autoptr(SegmentReader) reader = segment_reader_new(node->schema, node->fault);
+    const Table *table = NULL;
+    while (message_next(request)) {
+        segment_reader_feed(reader, request->type, buffer_slice(&request->payload));
+        for (Change *change; (change = segment_reader_next(reader)) != NULL;) {
+            if (change->op != OP_INSERT && change->op != OP_UPDATE && change->op != OP_DELETE) {
+                frame_damaged(node->fault, "a batch has an unknown operation");
+                return;
+            }
+            if (change->table != table && change->table->renumbers) {
+                table = change->table;
+                keymap_raise_high_water(keys, table, history_high_water(node, table));
+                keymap_raise_high_water(keys, table,
+                                        node->db->driver->highest_key(node->db, table));
+            }
+            change->flags &= ~(unsigned)CHANGE_REFUSED;
+            guard_notice(upload->guard, change);
+            applier_add(applier, change);
+        }
+    }
+}
+
+static GPtrArray *usable_tickets(Node *node, const Client *client, const Ticket *ticket,
+                                 const Ticket *basis)
+{
+    GPtrArray *tickets = g_ptr_array_new();
+    const Ticket *candidates[] = {ticket, basis};
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        if (candidates[i] != NULL && candidates[i]->batches < BATCHES_PER_TICKET) {
+            g_ptr_array_add(tickets, (void *)candidates[i]);
+            ticket_count_batch(node, client, candidates[i]);
+        }
+    }
+    return tickets;
+}
+
+static void apply_new_batch(Upload *upload, const GPtrArray *tickets, Message *request)
+{
+    Node *node = upload->node;
+    Db *db = node->db;
+    g_autoptr(KeyMap) keys = keymap_new(node);
+    history_load_keys(node, upload->seen_level, keys);
+    g_autoptr(Guard) guard = upload->guard = guard_new(node, upload->client, tickets, keys);
+    Applier *applier =
+        applier_new(node, APPLY_UPLOAD, keys, (ApplyHooks){screen, log_loss, note_outcome, upload});
+    read_batch(upload, applier, keys, request);
+
+    int64_t last_conflict =
+        db_integer(db, "SELECT max(id) FROM syncline_conflict", DB_NO_PARAMETERS);
+    db->driver->set_writer(db, node->schema, WRITER_APPLICATION, true);
+    applier_run(applier);
+    applier_free(applier);
+    upload->won =
+        db_integer(db, "SELECT count(*) FROM syncline_conflict WHERE id > ? AND +client IS NULL",
+                   DB_PARAMETERS(value_integer(last_conflict)));
+    publish(node, false);
+
+    /* Refused rows were given keys too. */
+    FOR_EACH (Table, table, node->schema->synced) {
+        if (keymap_high_water(keys, table) > 0) {
+            history_raise_high_water(node, table, keymap_high_water(keys, table));
+            db->driver->raise_sequence(db, table, keymap_high_water(keys, table));
+        }
+    }
+}
+
+void upload_apply(Node *node, Client *client, const Ticket *ticket, int64_t claimed_level,
+                  const json_t *batch, Message *request)
+{
+    if (db_any_row(outcome_parts(node, client, batch))) {
+        return;
+    }
+    /* Key changes and realignments count only once they are published. */
+    publish(node, false);
+    int64_t number = json_get_integer(batch, "number");
+    g_autoptr(Store) outcome = store_new(node->scratch);
+    Upload upload = {node,
+                     client,
+                     batch,
+                     .replayed = number <= client->last_batch,
+                     .seen_level = ticket != NULL ? ticket->level : claimed_level,
+                     .outcome = outcome};
+    g_autoptr(Ticket) basis = ticket_find(node, client, json_object_get(batch, "basis"));
+    g_autoptr(GPtrArray) tickets =
+        upload.replayed ? g_ptr_array_new() : usable_tickets(node, client, ticket, basis);
+    apply_new_batch(&upload, tickets, request);
+    client->last_batch = MAX(client->last_batch, MIN(number, INT64_MAX / 2));
+    client_save(node, client);
+    store_outcome(&upload);
+    buffer_clear(&upload.name);
+    buffer_clear(&upload.packed);
+}
+
+void upload_describe_outcome(Node *node, const Client *client, const json_t *batch, json_t *header)
+{
+    g_autoptr(DbCursor) parts = outcome_parts(node, client, batch);
+    if (db_next(parts)) {
+        json_object_update_new(header,
+                               json_pack("{ss sI sI}", "batch", json_get_text(batch, "stamp"),
+                                         "batch_level", (json_int_t)parts->row[0].integer, "won",
+                                         (json_int_t)parts->row[1].integer));
+    }
+}
+
+void upload_send_outcome(Node *node, const Client *client, const json_t *batch, FrameSink sink)
+{
+    g_autoptr(DbCursor) parts = outcome_parts(node, client, batch);
+    while (db_next(parts)) {
+        if (parts->row[2].integer != FRAME_END) {
+            frame_write(sink, (FrameType)parts->row[2].integer, value_slice(&parts->row[3]));
+        }
+    }
+}

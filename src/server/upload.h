@@ -1,0 +1,17 @@
+/* Applying a client's batch exactly once. */
+#pragma once
+
+#include "server/clients.h"
+#include "wire/frame.h"
+
+/* Applies and publishes the batch whose frames `request` has next, unless that was done before.
+ * `batch` is its description, and `ticket` is NULL if the client's is not known. */
+void upload_apply(Node *node, Client *client, const Ticket *ticket, int64_t claimed_level,
+                  const json_t *batch, Message *request);
+
+/* Adds "batch", "batch_level" and "won" to a reply's header. */
+void upload_describe_outcome(Node *node, const Client *client, const json_t *batch, json_t *header);
+
+/* Sends, as updates from the client's key to the server's, the batch's inserts that were
+ * renumbered or refused. */
+void upload_send_outcome(Node *node, const Client *client, const json_t *batch, FrameSink sink);

@@ -1,0 +1,183 @@
+/* The public interface: each call opens the database, runs one command and keeps its report. */
+#include "syncline.h"
+
+#include "admin/admin.h"
+#include "client/sync.h"
+#include "server/answer.h"
+
+enum {
+    DEFAULT_MEMORY_BYTES = 20 << 20,
+};
+
+struct Syncline {
+    char *address, *report;
+    Call call;
+};
+
+const char *syncline_version(void)
+{
+    return SYNCLINE_VERSION;
+}
+
+Syncline *syncline_new(const char *address)
+{
+    Syncline *syncline = g_new0(Syncline, 1);
+    syncline->address = g_strdup(address);
+    syncline->call.memory_bytes = DEFAULT_MEMORY_BYTES;
+    return syncline;
+}
+
+void syncline_free(Syncline *syncline)
+{
+    if (syncline != NULL) {
+        fault_clear(&syncline->call.fault);
+        g_free(syncline->report);
+        g_free(syncline->address);
+        g_free(syncline);
+    }
+}
+
+const char *syncline_message(const Syncline *syncline)
+{
+    return syncline->call.fault.message;
+}
+
+const char *syncline_hint(const Syncline *syncline)
+{
+    return syncline->call.fault.hint;
+}
+
+const char *syncline_report(const Syncline *syncline)
+{
+    return syncline->report;
+}
+
+void syncline_set_progress(Syncline *syncline, SynclineProgress progress, void *context)
+{
+    syncline->call.progress = progress;
+    syncline->call.progress_context = context;
+}
+
+void syncline_set_transport(Syncline *syncline, SynclineTransport transport, void *context)
+{
+    syncline->call.transport = transport;
+    syncline->call.transport_context = context;
+}
+
+void syncline_set_memory(Syncline *syncline, size_t bytes)
+{
+    syncline->call.memory_bytes = bytes;
+}
+
+static Node *start(Syncline *syncline, bool create)
+{
+    fault_clear(&syncline->call.fault);
+    g_clear_pointer(&syncline->report, g_free);
+    return node_open(&syncline->call, syncline->address, create);
+}
+
+/* Takes the report, and then the node. */
+static SynclineStatus finish(Syncline *syncline, json_t *report, Node *node)
+{
+    const Fault *fault = &syncline->call.fault;
+    node_close(node);
+    if (fault_ok(fault)) {
+        syncline->report = json_to_text(report);
+    }
+    json_decref(report);
+    if (fault_ok(fault)) {
+        return SYNCLINE_OK;
+    }
+    return fault->misuse ? SYNCLINE_MISUSE : SYNCLINE_FAILED;
+}
+
+SynclineStatus syncline_answer(Syncline *syncline, FILE *request, FILE *reply)
+{
+    Node *node = start(syncline, false);
+    answer(node, &syncline->call.fault, request, reply);
+    return finish(syncline, json_object(), node);
+}
+
+SynclineStatus syncline_init(Syncline *syncline, const char *config_path, bool dry_run)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_init(node, config_path, dry_run) : NULL, node);
+}
+
+SynclineStatus syncline_clone(Syncline *syncline, const char *server, const SynclineClient *client)
+{
+    Node *node = start(syncline, true);
+    return finish(syncline,
+                  node != NULL
+                      ? client_clone(node, server, client != NULL ? client : &(SynclineClient){0})
+                      : NULL,
+                  node);
+}
+
+SynclineStatus syncline_sync(Syncline *syncline, const char *server)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? client_sync(node, server) : NULL, node);
+}
+
+SynclineStatus syncline_status(Syncline *syncline)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_status(node) : NULL, node);
+}
+
+SynclineStatus syncline_conflicts(Syncline *syncline, SynclineItem item, void *context)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_list_conflicts(node, item, context) : NULL, node);
+}
+
+SynclineStatus syncline_conflicts_retry(Syncline *syncline, const int64_t *ids, size_t count)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_resolve_conflicts(node, ids, count, true) : NULL,
+                  node);
+}
+
+SynclineStatus syncline_conflicts_discard(Syncline *syncline, const int64_t *ids, size_t count)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_resolve_conflicts(node, ids, count, false) : NULL,
+                  node);
+}
+
+SynclineStatus syncline_client_add(Syncline *syncline, const SynclineClient *client)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_add_client(node, client) : NULL, node);
+}
+
+SynclineStatus syncline_client_set(Syncline *syncline, const SynclineClient *client, bool writable)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_set_client(node, client, writable) : NULL, node);
+}
+
+SynclineStatus syncline_client_revoke(Syncline *syncline, const char *name)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_revoke_client(node, name) : NULL, node);
+}
+
+SynclineStatus syncline_client_token(Syncline *syncline, const char *name)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_issue_token(node, name) : NULL, node);
+}
+
+SynclineStatus syncline_client_list(Syncline *syncline)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_list_clients(node) : NULL, node);
+}
+
+SynclineStatus syncline_remove(Syncline *syncline, bool force)
+{
+    Node *node = start(syncline, false);
+    return finish(syncline, node != NULL ? admin_remove(node, force) : NULL, node);
+}

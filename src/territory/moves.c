@@ -1,0 +1,61 @@
+#include "territory/moves.h"
+
+static char *record_key(const Table *table, const Value *row)
+{
+    if (table->key.count == 1) {
+        return value_to_string(&row[table->key.at[0]]);
+    }
+    g_autoptr(json_t) parts = json_array();
+    for (int i = 0; i < table->key.count; i++) {
+        json_array_append_new(parts, json_of_value(&row[table->key.at[i]]));
+    }
+    return json_to_text(parts);
+}
+
+/* The next of `from`, at or after `*position`, that `other` lacks, or NULL. */
+static const char *next_missing(const Territories *from, const Territories *other, guint *position)
+{
+    while (*position < from->names->len) {
+        const char *name = g_ptr_array_index(from->names, (*position)++);
+        if (!territories_has(other, name)) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+void moves_record(Node *node, int64_t level, const Table *table, const Value *row,
+                  const Territories *before, const Territories *after)
+{
+    g_autofree char *key = record_key(table, row);
+    for (guint left = 0, entered = 0;;) {
+        const char *from = next_missing(before, after, &left);
+        const char *to = next_missing(after, before, &entered);
+        if (from == NULL && to == NULL) {
+            return;
+        }
+        db_run(node->db, "INSERT INTO itacaq VALUES (?, ?, ?, ?, ?)",
+               DB_PARAMETERS(value_integer(level), value_text(table->name), value_text(key),
+                             value_text(from), value_text(to)));
+    }
+}
+
+void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
+                  Territories *territories)
+{
+    g_autofree char *key = record_key(table, row);
+    g_autoptr(DbCursor) moves =
+        db_query(node->db,
+                 "SELECT from_territory, to_territory FROM itacaq"
+                 " WHERE table_name = ? AND record_key = ? AND level > ? ORDER BY level DESC",
+                 DB_PARAMETERS(value_text(table->name), value_text(key), value_integer(level)));
+    while (db_next(moves)) {
+        g_autofree char *entered = value_to_string(&moves->row[1]);
+        guint position = 0;
+        if (entered != NULL &&
+            g_ptr_array_find_with_equal_func(territories->names, entered, g_str_equal, &position)) {
+            g_ptr_array_remove_index(territories->names, position);
+        }
+        territories_take(territories, value_to_string(&moves->row[0]));
+    }
+}

@@ -1,0 +1,12 @@
+/* itacaq: the record of each row whose territories changed. */
+#pragma once
+
+#include "model/territories.h"
+#include "node/node.h"
+
+void moves_record(Node *node, int64_t level, const Table *table, const Value *row,
+                  const Territories *before, const Territories *after);
+
+/* Turns a row's present territories into those that it had at `level`. */
+void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
+                  Territories *territories);

@@ -1,0 +1,224 @@
+#include "wire/segment.h"
+
+enum {
+    LABEL_OPERATIONS = 8,
+    SENT_FLAGS = CHANGE_ASSIGNED | CHANGE_REUSED | CHANGE_PARKED | CHANGE_GONE | CHANGE_ORPHANED |
+                 CHANGE_REFUSED | CHANGE_DISPUTED,
+};
+
+struct SegmentWriter {
+    FrameSink sink;
+    SegmentStyle style;
+    Fault *fault;
+    const Table *table;
+    Value *cells;
+    Operation writing;
+    BlockWriter *blocks[OP_COUNT];
+};
+
+struct SegmentReader {
+    const Schema *schema;
+    Fault *fault;
+    Block block;
+    size_t next_row;
+    Change *change;
+    int64_t layout_id; /* -1 until a layout arrives */
+    const Table *table;
+    GArray *columns; /* the table's column for each cell of a half, or -1 */
+};
+
+static int halves_of(Operation op)
+{
+    return op == OP_UPDATE || op == OP_REKEY ? 2 : 1;
+}
+
+SegmentWriter *segment_writer_new(FrameSink sink, SegmentStyle style, size_t limit_bytes,
+                                  Fault *fault)
+{
+    SegmentWriter *writer = g_new0(SegmentWriter, 1);
+    *writer = (SegmentWriter){.sink = sink, .style = style, .fault = fault};
+    for (int op = 0; op < OP_COUNT; op++) {
+        writer->blocks[op] = block_writer_new(limit_bytes, fault);
+    }
+    return writer;
+}
+
+void segment_writer_free(SegmentWriter *writer)
+{
+    if (writer != NULL) {
+        for (int op = 0; op < OP_COUNT; op++) {
+            block_writer_free(writer->blocks[op]);
+        }
+        g_free(writer->cells);
+        g_free(writer);
+    }
+}
+
+static void flush_operation(SegmentWriter *writer, Operation op)
+{
+    if (block_writer_rows(writer->blocks[op]) > 0) {
+        uint64_t label = (uint64_t)writer->table->id * LABEL_OPERATIONS + op;
+        writer->writing = op;
+        frame_write(writer->sink, FRAME_SEGMENT, block_writer_finish(writer->blocks[op], label));
+    }
+}
+
+void segment_writer_flush(SegmentWriter *writer)
+{
+    for (int op = 0; op < OP_COUNT; op++) {
+        flush_operation(writer, op);
+    }
+}
+
+Operation segment_writer_operation(const SegmentWriter *writer)
+{
+    return writer->writing;
+}
+
+static void start_table(SegmentWriter *writer, const Table *table)
+{
+    segment_writer_flush(writer);
+    writer->table = table;
+    writer->cells = g_renew(Value, writer->cells, 1 + 2 * (size_t)table->sent_count);
+    if (writer->style == SEGMENTS_BATCH) {
+        json_t *names = json_array();
+        for (int i = 0; i < table->sent_count; i++) {
+            json_array_append_new(names, json_string(table->columns[table->sent[i]].name));
+        }
+        json_t *layout =
+            json_pack("{si ss so}", "id", table->id, "name", table->name, "columns", names);
+        frame_write_json(writer->sink, FRAME_LAYOUT, layout, writer->fault);
+    }
+}
+
+void segment_writer_add(SegmentWriter *writer, const Change *change)
+{
+    const Table *table = change->table;
+    if (table != writer->table) {
+        start_table(writer, table);
+    }
+    Value *cell = writer->cells;
+    *cell++ = value_integer(change->flags & SENT_FLAGS);
+    const Value *subject = change_subject(change);
+    for (int i = 0; i < table->sent_count; i++) {
+        *cell++ = subject[table->sent[i]];
+    }
+    for (int i = 0; halves_of(change->op) == 2 && i < table->sent_count; i++) {
+        int column = table->sent[i];
+        bool repeats = value_equal(&change->before[column], &change->after[column]) &&
+                       columns_find(&table->key, column) >= 0;
+        *cell++ = repeats ? (Value){0} : change->after[column];
+    }
+    if (block_writer_add(writer->blocks[change->op], writer->cells, (int)(cell - writer->cells))) {
+        flush_operation(writer, change->op);
+    }
+}
+
+SegmentReader *segment_reader_new(const Schema *schema, Fault *fault)
+{
+    SegmentReader *reader = g_new0(SegmentReader, 1);
+    *reader = (SegmentReader){.schema = schema, .fault = fault, .layout_id = -1};
+    reader->columns = g_array_new(FALSE, FALSE, sizeof(int));
+    return reader;
+}
+
+void segment_reader_free(SegmentReader *reader)
+{
+    if (reader != NULL) {
+        block_clear(&reader->block);
+        g_array_unref(reader->columns);
+        g_free(reader->change);
+        g_free(reader);
+    }
+}
+
+static void read_layout(SegmentReader *reader, Slice payload)
+{
+    g_autoptr(json_t) layout = frame_read_json(payload, reader->fault);
+    const Table *table = schema_find(reader->schema, json_get_text(layout, "name"));
+    reader->layout_id = json_get_integer(layout, "id");
+    reader->table = table != NULL && table->synced ? table : NULL;
+    g_array_set_size(reader->columns, 0);
+    FOR_EACH_JSON (name, json_object_get(layout, "columns")) {
+        int column = reader->table != NULL ? table_find_column(table, json_as_text(name)) : -1;
+        column = column >= 0 && table->columns[column].synced ? column : -1;
+        g_array_append_val(reader->columns, column);
+    }
+}
+
+static void read_segment(SegmentReader *reader, Slice payload)
+{
+    Block *block = &reader->block;
+    if (!block_read(block, payload, reader->fault)) {
+        return;
+    }
+    int64_t id = (int64_t)(block->label / LABEL_OPERATIONS);
+    Operation op = block->label % LABEL_OPERATIONS;
+    if (reader->layout_id < 0) {
+        reader->table = schema_table_by_id(reader->schema, id);
+        g_array_set_size(reader->columns, 0);
+        if (reader->table != NULL) {
+            g_array_append_vals(reader->columns, reader->table->sent,
+                                (guint)reader->table->sent_count);
+        }
+    }
+    if (op >= OP_COUNT ||
+        (reader->layout_id < 0 ? reader->table == NULL : id != reader->layout_id) ||
+        block->width != 1 + halves_of(op) * (int)reader->columns->len) {
+        frame_damaged(reader->fault, "a segment fits no synced table");
+    } else if (reader->table != NULL) {
+        reader->change = change_new(reader->table, op, 0);
+    }
+}
+
+void segment_reader_feed(SegmentReader *reader, FrameType type, Slice payload)
+{
+    g_clear_pointer(&reader->change, g_free);
+    reader->next_row = 0;
+    if (type == FRAME_LAYOUT) {
+        read_layout(reader, payload);
+    } else {
+        read_segment(reader, payload);
+    }
+}
+
+static const Value *read_half(const SegmentReader *reader, const Value *cell, Value *row)
+{
+    for (guint i = 0; i < reader->columns->len; i++, cell++) {
+        int column = g_array_index(reader->columns, int, i);
+        if (column >= 0) {
+            row[column] = *cell;
+        }
+    }
+    return cell;
+}
+
+Change *segment_reader_next(SegmentReader *reader)
+{
+    Change *change = reader->change;
+    if (change == NULL || reader->next_row == reader->block.rows || !fault_ok(reader->fault)) {
+        return NULL;
+    }
+    const Table *table = reader->table;
+    const Value *cell = block_row(&reader->block, reader->next_row++);
+    memset(change->before, 0, 2 * (size_t)table->width * sizeof(Value));
+    change->op = reader->block.label % LABEL_OPERATIONS;
+    change->flags = cell->type == VALUE_INTEGER ? (unsigned)cell->integer & SENT_FLAGS : 0;
+    cell = read_half(reader, cell + 1, change->op == OP_INSERT ? change->after : change->before);
+    bool usable = table_key_usable(table, change_subject(change));
+    if (halves_of(change->op) == 2) {
+        read_half(reader, cell, change->after);
+        for (int i = 0; i < table->key.count; i++) {
+            if (!value_present(&change->after[table->key.at[i]])) {
+                change->after[table->key.at[i]] = change->before[table->key.at[i]];
+            }
+        }
+        usable &= table_key_usable(table, change->after);
+    }
+    if (!usable) {
+        fault_set(reader->fault, NULL, "a change to table \"%s\" comes without its key",
+                  table->name);
+        return NULL;
+    }
+    return change;
+}

@@ -1,0 +1,47 @@
+/* A segment is a block of changes that share a table and an operation.
+ *
+ *   label = table id * 8 + operation
+ *   row   = flags, [`before` of each synced column], [`after` of each synced column]
+ *
+ * An insert has no `before` half and a removal no `after` half. An update leaves out the key
+ * values of `after` that did not change.
+ *
+ * A batch can outlive the shape that it was made under, so it names its tables and columns in
+ * LAYOUT frames: {"id", "name", "columns"}. */
+#pragma once
+
+#include "model/change.h"
+#include "wire/frame.h"
+
+typedef struct SegmentWriter SegmentWriter;
+typedef struct SegmentReader SegmentReader;
+
+typedef enum {
+    SEGMENTS_PUBLISHED, /* under the current shape */
+    SEGMENTS_BATCH,     /* with layouts */
+} SegmentStyle;
+
+SegmentWriter *segment_writer_new(FrameSink sink, SegmentStyle style, size_t limit_bytes,
+                                  Fault *fault);
+
+/* Changes of one table should come together. Those of one operation keep their order. */
+void segment_writer_add(SegmentWriter *writer, const Change *change);
+void segment_writer_flush(SegmentWriter *writer);
+
+/* The operation of the segment that the sink is being given. */
+Operation segment_writer_operation(const SegmentWriter *writer);
+
+/* Drops what was not flushed. */
+void segment_writer_free(SegmentWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SegmentWriter, segment_writer_free)
+
+SegmentReader *segment_reader_new(const Schema *schema, Fault *fault);
+void segment_reader_free(SegmentReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SegmentReader, segment_reader_free)
+
+/* Takes in a layout or a segment. What a layout names that is no longer synced is passed over. */
+void segment_reader_feed(SegmentReader *reader, FrameType type, Slice payload);
+
+/* The segment's next change, or NULL. The caller may alter it; it lasts until the next call, and
+ * its bytes until the next segment. Every change has a whole key. */
+Change *segment_reader_next(SegmentReader *reader);
