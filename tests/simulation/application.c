@@ -6,7 +6,7 @@
 
 typedef struct {
     World *world;
-    Node *node;
+    Site *site;
     bool may_be_locked;
     Rows *before;
     Rows *now;
@@ -16,8 +16,8 @@ typedef struct {
 /* Returns false if a constraint or a tolerated lock stopped `sql`. */
 static bool execute(const Transaction *transaction, const char *sql)
 {
-    const Node *node = transaction->node;
-    int status = sqlite3_exec(node->db, sql, NULL, NULL, NULL);
+    const Site *site = transaction->site;
+    int status = sqlite3_exec(site->db, sql, NULL, NULL, NULL);
     if (status == SQLITE_OK) {
         return true;
     }
@@ -25,7 +25,7 @@ static bool execute(const Transaction *transaction, const char *sql)
         return false;
     }
     world_fail(transaction->world, status == SQLITE_BUSY ? "locked-out" : "application",
-               "%s: %s: %s", node->name, sqlite3_errmsg(node->db), sql);
+               "%s: %s: %s", site->name, sqlite3_errmsg(site->db), sql);
 }
 
 /* Whether some row has lost or changed its parent without being written. The engine allows that
@@ -60,12 +60,12 @@ static bool transaction_begin(Transaction *transaction)
     if (!execute(transaction, "BEGIN IMMEDIATE")) {
         return false;
     }
-    transaction->before = rows_read(transaction->world, transaction->node);
+    transaction->before = rows_read(transaction->world, transaction->site);
     transaction->now = g_array_ref(transaction->before);
     transaction->script = g_string_new(NULL);
     ledger_note_keys(transaction->world->ledger, transaction->before);
     if (transaction->may_be_locked) {
-        secrets_observe(transaction->world, transaction->node);
+        secrets_observe(transaction->world, transaction->site);
     }
     return true;
 }
@@ -76,7 +76,7 @@ static void transaction_try(Transaction *transaction, const char *sql)
     execute(transaction, "SAVEPOINT edit");
     g_autoptr(Rows) after = NULL;
     if (execute(transaction, sql)) {
-        after = rows_read(transaction->world, transaction->node);
+        after = rows_read(transaction->world, transaction->site);
     }
     if (after == NULL || strands_a_child(transaction->now, after)) {
         execute(transaction, "ROLLBACK TO edit; RELEASE edit");
@@ -99,10 +99,10 @@ static void transaction_try(Transaction *transaction, const char *sql)
 static void transaction_end(Transaction *transaction)
 {
     World *world = transaction->world;
-    secrets_observe(world, transaction->node);
+    secrets_observe(world, transaction->site);
     if (transaction->script->len > 0 && execute(transaction, "COMMIT")) {
-        world_trace(world, "%s:%s", transaction->node->name, transaction->script->str);
-        ledger_record(world->ledger, transaction->node, transaction->before, transaction->now);
+        world_trace(world, "%s:%s", transaction->site->name, transaction->script->str);
+        ledger_record(world->ledger, transaction->site, transaction->before, transaction->now);
         world->activity++;
         world->outcome->edits++;
     } else {
@@ -123,7 +123,7 @@ static void fill_table(Transaction *transaction, const Table *table, Random *ran
             continue;
         }
         g_autofree char *sql =
-            statements_insert(world, transaction->node, transaction->now, table, &step);
+            statements_insert(world, transaction->site, transaction->now, table, &step);
         if (sql != NULL) {
             transaction_try(transaction, sql);
         }
@@ -133,8 +133,8 @@ static void fill_table(Transaction *transaction, const Table *table, Random *ran
 
 void application_install(World *world, Random *random)
 {
-    Transaction transaction = {.world = world, .node = &world->nodes[0]};
-    node_connect(world, transaction.node);
+    Transaction transaction = {.world = world, .site = &world->sites[0]};
+    site_connect(world, transaction.site);
     g_autofree char *schema = scenario_schema_sql(&world->scenario);
     world_trace(world, "%s", schema);
     execute(&transaction, schema);
@@ -145,11 +145,11 @@ void application_install(World *world, Random *random)
     }
 }
 
-void application_edit(World *world, Node *node, Random *random, bool may_be_locked)
+void application_edit(World *world, Site *site, Random *random, bool may_be_locked)
 {
-    Transaction transaction = {world, world->only_writer != NULL ? world->only_writer : node,
+    Transaction transaction = {world, world->only_writer != NULL ? world->only_writer : site,
                                .may_be_locked = may_be_locked};
-    if (transaction.node->db == NULL || !transaction_begin(&transaction)) {
+    if (transaction.site->db == NULL || !transaction_begin(&transaction)) {
         return;
     }
     for (unsigned left = 1 + random_below(random, 4); left > 0; left--) {
@@ -157,7 +157,7 @@ void application_edit(World *world, Node *node, Random *random, bool may_be_lock
         if (!world_step(world, random, &step)) {
             continue;
         }
-        g_autofree char *sql = statements_choose(world, transaction.node, transaction.now, &step);
+        g_autofree char *sql = statements_choose(world, transaction.site, transaction.now, &step);
         transaction_try(&transaction, sql);
     }
     transaction_end(&transaction);

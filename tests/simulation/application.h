@@ -6,6 +6,6 @@
 /* Creates the head office's tables and their first rows. */
 void application_install(World *world, Random *random);
 
-/* Runs one transaction on `node`, or on the scenario's only writer. Being locked out fails the
+/* Runs one transaction on `site`, or on the scenario's only writer. Being locked out fails the
  * run unless `may_be_locked`. */
-void application_edit(World *world, Node *node, Random *random, bool may_be_locked);
+void application_edit(World *world, Site *site, Random *random, bool may_be_locked);

@@ -8,7 +8,7 @@ typedef struct {
     const char *tag;
     int column;
     const char *value; /* a literal, a parent's tag or one addend; NULL if it cannot be told */
-    const Node *author;
+    const Site *author;
 } Fact;
 
 struct Ledger {
@@ -96,7 +96,7 @@ static void append_facts(GArray *facts, Fact fact, const Rows *rows, const Row *
 }
 
 /* Appends the facts of `rows` that `others`, if given, lack. */
-static void append_difference(GArray *facts, const Node *author, const Rows *rows,
+static void append_difference(GArray *facts, const Site *author, const Rows *rows,
                               const Rows *others)
 {
     for (unsigned i = 0; i < rows->len; i++) {
@@ -109,7 +109,7 @@ static void append_difference(GArray *facts, const Node *author, const Rows *row
     }
 }
 
-void ledger_record(Ledger *ledger, const Node *author, const Rows *before, const Rows *after)
+void ledger_record(Ledger *ledger, const Site *author, const Rows *before, const Rows *after)
 {
     append_difference(ledger->stated, author, after, before);
     append_difference(ledger->retracted, author, before, after);

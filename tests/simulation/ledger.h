@@ -16,7 +16,7 @@ void ledger_free(Ledger *ledger);
  * be the same as any other that held the key, so the audit does too. */
 void ledger_note_keys(Ledger *ledger, const Rows *rows);
 
-void ledger_record(Ledger *ledger, const Node *author, const Rows *before, const Rows *after);
+void ledger_record(Ledger *ledger, const Site *author, const Rows *before, const Rows *after);
 
 /* `rows` are the head office's after settling; `conflicts` is every database's log. */
 void ledger_audit(const World *world, const Rows *rows, const json_t *conflicts);

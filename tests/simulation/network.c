@@ -12,7 +12,7 @@ enum {
 /* One call of clone or sync. */
 typedef struct {
     World *world;
-    Node *client;
+    Site *client;
     bool calm;
     Random random;
     Random interruption;
@@ -40,17 +40,17 @@ static void note_mishap(World *world, const char *what)
     world->mishaps++;
 }
 
-static Syncline *open_handle(World *world, const Node *node, Random *random)
+static Syncline *open_handle(World *world, const Site *site, Random *random)
 {
     static const size_t sizes[] = {1, 300, 2000, 20000};
-    Syncline *syncline = syncline_new(node->path);
+    Syncline *syncline = syncline_new(site->path);
     bool limited = random_percent(random, 60);
     Random source = random_split(random);
     Random step;
     if (limited && scenario_has(&world->scenario, FEATURE_MEMORY) &&
         world_step(world, &source, &step)) {
         size_t bytes = sizes[random_below(&step, G_N_ELEMENTS(sizes))];
-        world_trace(world, "%s has %zu bytes of memory", node->name, bytes);
+        world_trace(world, "%s has %zu bytes of memory", site->name, bytes);
         syncline_set_memory(syncline, bytes);
     }
     return syncline;
@@ -78,7 +78,7 @@ static void write_start(FILE *file, GBytes *bytes, size_t size)
 static GBytes *answer(Call *call, GBytes *request, size_t size, Random *random, bool may_fail)
 {
     World *world = call->world;
-    Node *server = call->client->server;
+    Site *server = call->client->server;
     g_autoptr(FILE) input = tmpfile();
     g_autoptr(FILE) output = tmpfile();
     g_assert(input != NULL && output != NULL);
@@ -110,10 +110,10 @@ static void meanwhile(Call *call, Random *random)
         application_edit(world, call->client, &step, false);
     }
     if (happens(call, random, FEATURE_MEANWHILE, 15, &step)) {
-        application_edit(world, world_pick_node(world, &step), &step, false);
+        application_edit(world, world_pick_site(world, &step), &step, false);
     }
     if (happens(call, random, FEATURE_OVERLAP, 10, &step) && world->depth < MAX_DEPTH) {
-        Node *other = world_pick_node(world, &step);
+        Site *other = world_pick_site(world, &step);
         if (other->server != NULL) {
             network_sync(world, other, &step);
         }
@@ -177,7 +177,7 @@ static bool carry_reply(Call *call, GBytes *reply, FILE *output, Random *random)
 static bool transport(void *context, FILE *input, FILE *output)
 {
     Call *call = context;
-    Node *client = call->client;
+    Site *client = call->client;
     if (++call->requests > MAX_REQUESTS_PER_SYNC) {
         world_fail(call->world, "endless", "%s never stops sending requests", client->name);
     }
@@ -202,9 +202,9 @@ static bool transport(void *context, FILE *input, FILE *output)
 static void interrupt(void *context)
 {
     Call *call = context;
-    Node *node = random_percent(&call->interruption, 50) ? call->client : call->client->server;
+    Site *site = random_percent(&call->interruption, 50) ? call->client : call->client->server;
     world_trace(call->world, "just before the library takes a lock:");
-    application_edit(call->world, node, &call->interruption, true);
+    application_edit(call->world, site, &call->interruption, true);
 }
 
 static void plan_disk_trouble(Call *call, Random *random)
@@ -224,7 +224,7 @@ static void plan_disk_trouble(Call *call, Random *random)
     }
 }
 
-SynclineClient network_describe_client(const Node *client, const char **names)
+SynclineClient network_describe_client(const Site *client, const char **names)
 {
     int count = 0;
     for (int i = 0; i < TERRITORY_COUNT; i++) {
@@ -240,8 +240,8 @@ SynclineClient network_describe_client(const Node *client, const char **names)
 static void finish_clone(const Call *call)
 {
     World *world = call->world;
-    Node *client = call->client;
-    node_connect(world, client);
+    Site *client = call->client;
+    site_connect(world, client);
     g_autoptr(Rows) rows = rows_read(world, client);
     if (call->tokens_received < rows->len) {
         world_fail(world, "blind", "the leak check cannot read the replies to %s", client->name);
@@ -257,7 +257,7 @@ static json_int_t reported(const json_t *report, const char *field)
     return json_integer_value(json_object_get(report, field));
 }
 
-static void check_undisturbed(World *world, Node *client, const json_t *report)
+static void check_undisturbed(World *world, Site *client, const json_t *report)
 {
     client->surely_held = client->granted;
     client->rules = client->server->rules;
@@ -270,7 +270,7 @@ static void check_undisturbed(World *world, Node *client, const json_t *report)
 
 static SynclineStatus call_library(Call *call, Syncline *syncline)
 {
-    Node *client = call->client;
+    Site *client = call->client;
     syncline_set_transport(syncline, transport, call);
     if (client->db != NULL) {
         return syncline_sync(syncline, NULL);
@@ -283,7 +283,7 @@ static SynclineStatus call_library(Call *call, Syncline *syncline)
 static json_int_t run_call(Call *call, Random *random)
 {
     World *world = call->world;
-    Node *client = call->client;
+    Site *client = call->client;
     bool cloning = client->db == NULL;
     world_trace(world, "%s %s", cloning ? "clone" : "sync", client->name);
     unsigned mishaps = count_mishaps(world);
@@ -325,19 +325,19 @@ static json_int_t run_call(Call *call, Random *random)
     return reported(report, "sent") + reported(report, "received");
 }
 
-void network_sync(World *world, Node *client, Random *random)
+void network_sync(World *world, Site *client, Random *random)
 {
     Call call = {world, client, .calm = random_percent(random, 20)};
     run_call(&call, random);
 }
 
-json_int_t network_sync_calmly(World *world, Node *client, Random *random)
+json_int_t network_sync_calmly(World *world, Site *client, Random *random)
 {
     Call call = {world, client, .calm = true};
     return run_call(&call, random);
 }
 
-void network_deliver_late(World *world, Node *client, Random *random)
+void network_deliver_late(World *world, Site *client, Random *random)
 {
     GBytes *request = client->old_request;
     if (request == NULL) {

@@ -6,13 +6,13 @@
 
 /* Syncs `client`, or clones it if it does not exist yet, with whatever trouble the scenario has.
  * A call that fails with no mishap to blame fails the run. */
-void network_sync(World *world, Node *client, Random *random);
+void network_sync(World *world, Site *client, Random *random);
 
 /* The same with no trouble. Returns how many rows were sent and received. */
-json_int_t network_sync_calmly(World *world, Node *client, Random *random);
+json_int_t network_sync_calmly(World *world, Site *client, Random *random);
 
 /* Delivers an earlier request of `client` again, if it has one; the reply goes nowhere. */
-void network_deliver_late(World *world, Node *client, Random *random);
+void network_deliver_late(World *world, Site *client, Random *random);
 
-/* Fills `names`, which has room for TERRITORY_COUNT + 1, and describes the node's grant. */
-SynclineClient network_describe_client(const Node *client, const char **names);
+/* Fills `names`, which has room for TERRITORY_COUNT + 1, and describes the site's grant. */
+SynclineClient network_describe_client(const Site *client, const char **names);

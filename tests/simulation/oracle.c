@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void oracle_check_no_orphans(World *world, Node *node)
+void oracle_check_no_orphans(World *world, Site *site)
 {
-    sqlite3_stmt *statement = node_query(world, node, "PRAGMA foreign_key_check");
-    if (node_next_row(world, node, statement)) {
-        world_fail(world, "orphan", "%s: a row of %s (rowid %d) has no %s", node->name,
+    sqlite3_stmt *statement = site_query(world, site, "PRAGMA foreign_key_check");
+    if (site_next_row(world, site, statement)) {
+        world_fail(world, "orphan", "%s: a row of %s (rowid %d) has no %s", site->name,
                    sqlite3_column_text(statement, 0), sqlite3_column_int(statement, 1),
                    sqlite3_column_text(statement, 2));
     }
@@ -28,9 +28,9 @@ static const Row *find_equal(const Rows *rows, const Row *wanted)
     return NULL;
 }
 
-void oracle_check_client(World *world, Node *client)
+void oracle_check_client(World *world, Site *client)
 {
-    Node *server = client->server;
+    Site *server = client->server;
     if (!server->rules_are_current && client->granted != EVERYTHING) {
         return;
     }
@@ -62,10 +62,10 @@ static void check_trigger_ran(World *world)
     if (!scenario_has(&world->scenario, FEATURE_TRIGGER)) {
         return;
     }
-    Node *head = &world->nodes[0];
+    Site *head = &world->sites[0];
     sqlite3_stmt *statement =
-        node_query(world, head, "SELECT tag FROM orders WHERE echo IS NOT 'seen ' || a");
-    if (node_next_row(world, head, statement)) {
+        site_query(world, head, "SELECT tag FROM orders WHERE echo IS NOT 'seen ' || a");
+    if (site_next_row(world, head, statement)) {
         world_fail(world, "trigger", "the server's trigger missed order %s",
                    sqlite3_column_text(statement, 0));
     }
@@ -79,15 +79,15 @@ static const char *text_of(const json_t *conflict, const char *field)
 
 /* A client edits only rows that it holds, so wherever such a row has gone since, an update that
  * cannot move it or attach it to anything is allowed. */
-static bool is_wrongly_forbidden(const World *world, const Node *node, const json_t *conflict)
+static bool is_wrongly_forbidden(const World *world, const Site *site, const json_t *conflict)
 {
-    if (node->read_only || strcmp(text_of(conflict, "kind"), "forbidden") != 0 ||
+    if (site->read_only || strcmp(text_of(conflict, "kind"), "forbidden") != 0 ||
         strcmp(text_of(conflict, "operation"), "update") != 0 ||
         (world->scenario.products_go_down && strcmp(text_of(conflict, "table"), "product") == 0)) {
         return false;
     }
-    for (unsigned i = 0; i < world->node_count; i++) {
-        const Node *client = &world->nodes[i];
+    for (unsigned i = 0; i < world->site_count; i++) {
+        const Site *client = &world->sites[i];
         if (client->read_only && strcmp(text_of(conflict, "client"), client->name) == 0) {
             return false;
         }
@@ -102,18 +102,18 @@ static bool is_wrongly_forbidden(const World *world, const Node *node, const jso
 }
 
 /* Without this, logging every edit as a conflict would satisfy the ledger. */
-static void check_conflicts_have_causes(const World *world, const Node *node,
+static void check_conflicts_have_causes(const World *world, const Site *site,
                                         const json_t *conflicts)
 {
     for (size_t i = 0; i < json_array_size(conflicts); i++) {
         const json_t *conflict = json_array_get(conflicts, i);
         char *text = json_dumps(conflict, JSON_COMPACT);
-        world_trace(world, "%s logged %s", node->name, text);
+        world_trace(world, "%s logged %s", site->name, text);
         if (world->only_writer != NULL) {
-            world_fail(world, "needless-conflict", "with one writer, %s has %s", node->name, text);
+            world_fail(world, "needless-conflict", "with one writer, %s has %s", site->name, text);
         }
-        if (is_wrongly_forbidden(world, node, conflict)) {
-            world_fail(world, "wrongly-forbidden", "%s has %s", node->name, text);
+        if (is_wrongly_forbidden(world, site, conflict)) {
+            world_fail(world, "wrongly-forbidden", "%s has %s", site->name, text);
         }
         free(text);
     }
@@ -121,28 +121,28 @@ static void check_conflicts_have_causes(const World *world, const Node *node,
 
 void oracle_check_end(World *world)
 {
-    g_autoptr(Rows) rows = rows_read(world, &world->nodes[0]);
+    g_autoptr(Rows) rows = rows_read(world, &world->sites[0]);
     for (unsigned i = 0; i < rows->len; i++) {
         world_trace(world, "in the end: %s", row_describe(rows_at(rows, i)));
     }
     g_autoptr(json_t) all_conflicts = json_array();
-    for (unsigned i = 0; i < world->node_count; i++) {
-        Node *node = &world->nodes[i];
-        if (node->db == NULL) {
+    for (unsigned i = 0; i < world->site_count; i++) {
+        Site *site = &world->sites[i];
+        if (site->db == NULL) {
             continue;
         }
-        g_autoptr(json_t) conflicts = node_conflicts(world, node);
-        check_conflicts_have_causes(world, node, conflicts);
+        g_autoptr(json_t) conflicts = site_conflicts(world, site);
+        check_conflicts_have_causes(world, site, conflicts);
         json_array_extend(all_conflicts, conflicts);
-        if (node->server != NULL) {
-            oracle_check_client(world, node);
+        if (site->server != NULL) {
+            oracle_check_client(world, site);
         }
     }
     world->outcome->conflicts = (unsigned)json_array_size(all_conflicts);
     check_trigger_ran(world);
     ledger_audit(world, rows, all_conflicts);
     /* Last, because closing a database's file drops the locks that SQLite holds on it. */
-    for (unsigned i = 1; i < world->node_count; i++) {
-        secrets_check_files(world, &world->nodes[i]);
+    for (unsigned i = 1; i < world->site_count; i++) {
+        secrets_check_files(world, &world->sites[i]);
     }
 }

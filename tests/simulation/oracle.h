@@ -4,11 +4,11 @@
 #include "world.h"
 
 /* Holds whenever no transaction is open: no declared foreign key is broken. */
-void oracle_check_no_orphans(World *world, Node *node);
+void oracle_check_no_orphans(World *world, Site *site);
 
 /* Holds after a sync that nothing disturbed: `client` has exactly its server's rows for its
  * territories. */
-void oracle_check_client(World *world, Node *client);
+void oracle_check_client(World *world, Site *client);
 
 /* Holds once every database has settled: all that ledger.h and secrets.h promise, and no conflict
  * without a cause. */

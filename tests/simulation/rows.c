@@ -16,7 +16,7 @@ static const char *column_text(sqlite3_stmt *statement, int column)
     return g_intern_string((const char *)sqlite3_column_text(statement, column));
 }
 
-static void read_table(const World *world, Node *node, const Table *table, Rows *rows)
+static void read_table(const World *world, Site *site, const Table *table, Rows *rows)
 {
     g_autoptr(GString) sql = g_string_new("SELECT ");
     for (int column = 0; column < table->column_count; column++) {
@@ -25,8 +25,8 @@ static void read_table(const World *world, Node *node, const Table *table, Rows 
     }
     g_string_append(sql, ") FROM ");
     g_string_append(sql, table->name);
-    sqlite3_stmt *statement = node_query(world, node, sql->str);
-    while (node_next_row(world, node, statement)) {
+    sqlite3_stmt *statement = site_query(world, site, sql->str);
+    while (site_next_row(world, site, statement)) {
         Row row = {.table = table};
         for (int column = 0; column < table->column_count; column++) {
             row.values[column] = column_text(statement, column);
@@ -35,12 +35,12 @@ static void read_table(const World *world, Node *node, const Table *table, Rows 
     }
 }
 
-Rows *rows_read(const World *world, Node *node)
+Rows *rows_read(const World *world, Site *site)
 {
     Rows *rows = g_array_new(FALSE, FALSE, sizeof(Row));
     for (int id = 0; id < TABLE_COUNT; id++) {
         if (world->scenario.has_table[id]) {
-            read_table(world, node, &TABLES[id], rows);
+            read_table(world, site, &TABLES[id], rows);
         }
     }
     return rows;
@@ -56,7 +56,7 @@ static unsigned territory_bit(const char *name)
     return 0;
 }
 
-void rows_locate(const World *world, Node *node, Rows *rows)
+void rows_locate(const World *world, Site *site, Rows *rows)
 {
     /* A row in no territory still reaches the clients that hold everything. */
     for (unsigned i = 0; i < rows->len; i++) {
@@ -66,9 +66,9 @@ void rows_locate(const World *world, Node *node, Rows *rows)
     if (!world->scenario.has_territories) {
         return;
     }
-    g_autofree char *sql = scenario_territories_sql(&world->scenario, node->rules);
-    sqlite3_stmt *statement = node_query(world, node, sql);
-    while (node_next_row(world, node, statement)) {
+    g_autofree char *sql = scenario_territories_sql(&world->scenario, site->rules);
+    sqlite3_stmt *statement = site_query(world, site, sql);
+    while (site_next_row(world, site, statement)) {
         const char *tag = intern_printf("'%s'", sqlite3_column_text(statement, 0));
         unsigned territory = territory_bit(column_text(statement, 1));
         for (unsigned i = 0; i < rows->len; i++) {

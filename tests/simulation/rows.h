@@ -13,10 +13,10 @@ typedef struct {
 typedef GArray Rows;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, g_array_unref)
 
-Rows *rows_read(const World *world, Node *node);
+Rows *rows_read(const World *world, Site *site);
 
-/* Works out each row's territories under the node's rules. */
-void rows_locate(const World *world, Node *node, Rows *rows);
+/* Works out each row's territories under the site's rules. */
+void rows_locate(const World *world, Site *site, Rows *rows);
 
 static inline Row *rows_at(const Rows *rows, unsigned index)
 {

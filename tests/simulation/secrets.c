@@ -13,7 +13,7 @@ enum {
 
 struct Secrets {
     uint8_t territories[MAX_TOKENS];
-    uint8_t authors[MAX_TOKENS]; /* a bit for the node that wrote it, and each one above */
+    uint8_t authors[MAX_TOKENS]; /* a bit for the site that wrote it, and each one above */
     ZSTD_DCtx *zstd;
     char frame[MAX_FRAME_SIZE];
 };
@@ -31,12 +31,12 @@ void secrets_free(Secrets *secrets)
     g_free(secrets);
 }
 
-const char *secrets_new_token(World *world, const Node *author, char letter)
+const char *secrets_new_token(World *world, const Site *author, char letter)
 {
     unsigned token = ++world->tokens;
     g_assert(token < MAX_TOKENS);
-    for (const Node *node = author; node != NULL; node = node->server) {
-        world->secrets->authors[token] |= 1U << node->index;
+    for (const Site *site = author; site != NULL; site = site->server) {
+        world->secrets->authors[token] |= 1U << site->index;
     }
     return intern_printf("'~%c%04u~'", letter, token);
 }
@@ -58,13 +58,13 @@ static unsigned next_token(const char **at, const char *end)
     return 0;
 }
 
-void secrets_observe(World *world, Node *node)
+void secrets_observe(World *world, Site *site)
 {
-    if (!world->scenario.has_territories || !node->serves || node->db == NULL) {
+    if (!world->scenario.has_territories || !site->serves || site->db == NULL) {
         return;
     }
-    g_autoptr(Rows) rows = rows_read(world, node);
-    rows_locate(world, node, rows);
+    g_autoptr(Rows) rows = rows_read(world, site);
+    rows_locate(world, site, rows);
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
         for (int column = 0; column < row->table->column_count; column++) {
@@ -75,7 +75,7 @@ void secrets_observe(World *world, Node *node)
     }
 }
 
-static unsigned check_plain(const World *world, const Node *client, const char *at, size_t size,
+static unsigned check_plain(const World *world, const Site *client, const char *at, size_t size,
                             const char *where)
 {
     const Secrets *secrets = world->secrets;
@@ -91,7 +91,7 @@ static unsigned check_plain(const World *world, const Node *client, const char *
     return found;
 }
 
-unsigned secrets_check(const World *world, const Node *client, GBytes *bytes, const char *where)
+unsigned secrets_check(const World *world, const Site *client, GBytes *bytes, const char *where)
 {
     static const uint8_t zstd_magic[] = {0x28, 0xb5, 0x2f, 0xfd};
     Secrets *secrets = world->secrets;
@@ -117,7 +117,7 @@ unsigned secrets_check(const World *world, const Node *client, GBytes *bytes, co
     return found;
 }
 
-void secrets_check_files(const World *world, const Node *client)
+void secrets_check_files(const World *world, const Site *client)
 {
     static const char *const suffixes[] = {"", "-wal"};
     for (size_t i = 0; client->ever_granted != EVERYTHING && i < G_N_ELEMENTS(suffixes); i++) {

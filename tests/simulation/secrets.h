@@ -9,15 +9,15 @@ Secrets *secrets_new(void);
 void secrets_free(Secrets *secrets);
 
 /* Returns a new token as an interned SQL literal. `letter` is 't' for a tag, 'v' for a value. */
-const char *secrets_new_token(World *world, const Node *author, char letter);
+const char *secrets_new_token(World *world, const Site *author, char letter);
 
 /* Notes the territories that a server's tokens are in now. Call it on every state that the server
  * could publish. */
-void secrets_observe(World *world, Node *node);
+void secrets_observe(World *world, Site *site);
 
 /* Fails if `bytes`, or a zstd frame in them, holds a token that `client` may not see. Returns how
  * many tokens it found. */
-unsigned secrets_check(const World *world, const Node *client, GBytes *bytes, const char *where);
+unsigned secrets_check(const World *world, const Site *client, GBytes *bytes, const char *where);
 
 /* Checks every byte of the client's files, free pages included. */
-void secrets_check_files(const World *world, const Node *client);
+void secrets_check_files(const World *world, const Site *client);

@@ -9,7 +9,7 @@ enum {
 
 typedef struct {
     World *world;
-    const Node *node;
+    const Site *site;
     const Rows *rows;
     Random *random;
     const Table *table;
@@ -37,10 +37,10 @@ static const Row *pick_row(const Draft *draft, const Table *table, const Row *ex
     return candidates->len == 0 ? NULL : candidates->pdata[last ? candidates->len - 1 : index];
 }
 
-/* Mostly one of the node's own, since a client's insert elsewhere is only refused. */
+/* Mostly one of the site's own, since a client's insert elsewhere is only refused. */
 static const char *pick_territory(const Draft *draft)
 {
-    unsigned wanted = random_percent(draft->random, 60) ? draft->node->granted : EVERYTHING;
+    unsigned wanted = random_percent(draft->random, 60) ? draft->site->granted : EVERYTHING;
     unsigned index = random_below(draft->random, TERRITORY_COUNT);
     while ((wanted & (1U << index)) == 0) {
         index = (index + 1) % TERRITORY_COUNT;
@@ -68,9 +68,9 @@ static const char *pick_value(const Draft *draft, int column)
     Random *random = draft->random;
     switch (draft->table->columns[column].role) {
     case ROLE_TAG:
-        return secrets_new_token(draft->world, draft->node, 't');
+        return secrets_new_token(draft->world, draft->site, 't');
     case ROLE_TOKEN:
-        return secrets_new_token(draft->world, draft->node, 'v');
+        return secrets_new_token(draft->world, draft->site, 'v');
     case ROLE_STAMP:
         return intern_printf("%u", random_below(random, 9));
     case ROLE_ID:
@@ -322,12 +322,12 @@ static const struct {
     {write_rewrite, FEATURE_REWRITE, 3},
 };
 
-char *statements_choose(World *world, const Node *node, const Rows *rows, Random *random)
+char *statements_choose(World *world, const Site *site, const Rows *rows, Random *random)
 {
     enum {
         MAX_WEIGHT = 10
     };
-    Draft draft = {world, node, rows, random, .sql = g_string_new(NULL)};
+    Draft draft = {world, site, rows, random, .sql = g_string_new(NULL)};
     while (draft.sql->len == 0) {
         unsigned edit = random_below(random, G_N_ELEMENTS(EDITS));
         unsigned table = random_below(random, TABLE_COUNT);
@@ -346,10 +346,10 @@ char *statements_choose(World *world, const Node *node, const Rows *rows, Random
     return g_string_free(draft.sql, FALSE);
 }
 
-char *statements_insert(World *world, const Node *node, const Rows *rows, const Table *table,
+char *statements_insert(World *world, const Site *site, const Rows *rows, const Table *table,
                         Random *random)
 {
-    Draft draft = {world, node, rows, random, table, .sql = g_string_new(NULL)};
+    Draft draft = {world, site, rows, random, table, .sql = g_string_new(NULL)};
     write_insert(&draft);
     return g_string_free(draft.sql, draft.sql->len == 0);
 }

@@ -3,10 +3,10 @@
 
 #include "rows.h"
 
-/* Returns one edit of `rows`, which are what `node` holds: a statement, or a few that belong
+/* Returns one edit of `rows`, which are what `site` holds: a statement, or a few that belong
  * together. It may break a constraint. The caller frees it. */
-char *statements_choose(World *world, const Node *node, const Rows *rows, Random *random);
+char *statements_choose(World *world, const Site *site, const Rows *rows, Random *random);
 
 /* The same, but always a plain insert into `table`. Returns NULL if it would have no parent. */
-char *statements_insert(World *world, const Node *node, const Rows *rows, const Table *table,
+char *statements_insert(World *world, const Site *site, const Rows *rows, const Table *table,
                         Random *random);

@@ -21,63 +21,63 @@ static unsigned pick_grant(const World *world, unsigned available, bool may_be_a
     return grant;
 }
 
-static const char *describe_grant(const Node *node)
+static const char *describe_grant(const Site *site)
 {
     const char *names[TERRITORY_COUNT + 1];
-    if (network_describe_client(node, names).all) {
+    if (network_describe_client(site, names).all) {
         return "everything";
     }
     g_autofree char *list = g_strjoinv(", ", (char **)names);
     return g_intern_string(list);
 }
 
-static Node *add_node(World *world, const char *name, Node *server, bool serves, Random *random)
+static Site *add_site(World *world, const char *name, Site *server, bool serves, Random *random)
 {
-    Node *node = &world->nodes[world->node_count];
-    *node = (Node){.index = world->node_count++, .name = name, .server = server, .serves = serves};
-    node->path = g_strdup_printf("%s/%s.db", world->plan->folder, name);
-    node->wal = random_percent(random, 50);
-    node->read_only = random_percent(random, 10) && !serves && !world->scenario.one_writer;
-    node->granted = server ? pick_grant(world, server->granted, true, random) : EVERYTHING;
-    node->ever_granted = node->granted;
-    world_trace(world, "%s: %s journal, %s %s%s%s", name, node->wal ? "WAL" : "rollback",
-                node->read_only ? "reads" : "holds", describe_grant(node), server ? " from " : "",
+    Site *site = &world->sites[world->site_count];
+    *site = (Site){.index = world->site_count++, .name = name, .server = server, .serves = serves};
+    site->path = g_strdup_printf("%s/%s.db", world->plan->folder, name);
+    site->wal = random_percent(random, 50);
+    site->read_only = random_percent(random, 10) && !serves && !world->scenario.one_writer;
+    site->granted = server ? pick_grant(world, server->granted, true, random) : EVERYTHING;
+    site->ever_granted = site->granted;
+    world_trace(world, "%s: %s journal, %s %s%s%s", name, site->wal ? "WAL" : "rollback",
+                site->read_only ? "reads" : "holds", describe_grant(site), server ? " from " : "",
                 server ? server->name : "");
-    return node;
+    return site;
 }
 
-static void add_nodes(World *world, Random *random)
+static void add_sites(World *world, Random *random)
 {
     static const char *const laptops[] = {"laptop1", "laptop2", "laptop3"};
     static const char *const branches[] = {"branch1", "branch2"};
     static const char *const tills[][2] = {{"till1a", "till1b"}, {"till2a", "till2b"}};
-    Node *head = add_node(world, "hq", NULL, true, random);
+    Site *head = add_site(world, "hq", NULL, true, random);
     head->surely_held = EVERYTHING;
     head->rules_are_current = true;
     unsigned branch_count = world->scenario.kind == KIND_TIERS ? 1 + random_percent(random, 30) : 0;
     for (unsigned b = 0; b < branch_count; b++) {
-        Node *branch = add_node(world, branches[b], head, true, random);
+        Site *branch = add_site(world, branches[b], head, true, random);
         for (unsigned t = 0, count = 1 + random_percent(random, 40); t < count; t++) {
-            add_node(world, tills[b][t], branch, false, random);
+            add_site(world, tills[b][t], branch, false, random);
         }
     }
     unsigned laptop_count = branch_count == 0 ? 2 + random_percent(random, 25)
                                               : branch_count == 1 && random_percent(random, 40);
     for (unsigned i = 0; i < laptop_count; i++) {
-        add_node(world, laptops[i], head, false, random);
+        add_site(world, laptops[i], head, false, random);
     }
     if (world->scenario.one_writer) {
-        world->only_writer = &world->nodes[random_below(random, world->node_count)];
+        world->only_writer = &world->sites[random_below(random, world->site_count)];
     }
 }
 
 static void set_rules(World *world, Random *random)
 {
-    Node *head = &world->nodes[0];
+    Site *head = &world->sites[0];
     head->rules = scenario_choose_rules(&world->scenario, random);
-    for (unsigned i = 1; i < world->node_count; i++) {
-        world->nodes[i].rules |= head->rules;
-        world->nodes[i].rules_are_current = false;
+    for (unsigned i = 1; i < world->site_count; i++) {
+        world->sites[i].rules |= head->rules;
+        world->sites[i].rules_are_current = false;
     }
     g_autofree char *config = scenario_config(&world->scenario, head->rules);
     g_autofree char *path = g_build_filename(world->plan->folder, "syncline.yaml", NULL);
@@ -92,15 +92,15 @@ static void set_rules(World *world, Random *random)
 
 /* A client that was cloned whole stays so: it has foreign keys that a territory cannot satisfy.
  * A branch keeps what its tills hold. */
-static void change_grant(World *world, Node *client, Random *random)
+static void change_grant(World *world, Site *client, Random *random)
 {
     if (client->granted == EVERYTHING || client->server->surely_held == 0) {
         return;
     }
     unsigned grant = pick_grant(world, client->server->surely_held, !client->serves, random);
-    for (unsigned i = 0; i < world->node_count; i++) {
-        if (world->nodes[i].server == client) {
-            grant |= world->nodes[i].granted;
+    for (unsigned i = 0; i < world->site_count; i++) {
+        if (world->sites[i].server == client) {
+            grant |= world->sites[i].granted;
         }
     }
     client->granted = grant;
@@ -117,7 +117,7 @@ static void change_grant(World *world, Node *client, Random *random)
 static void act(World *world, Random *random)
 {
     const Scenario *scenario = &world->scenario;
-    Node *client = &world->nodes[1 + random_below(random, world->node_count - 1)];
+    Site *client = &world->sites[1 + random_below(random, world->site_count - 1)];
     if (client->server->db == NULL) {
         client = client->server;
     }
@@ -133,7 +133,7 @@ static void act(World *world, Random *random)
                scenario->has_territories) {
         set_rules(world, random);
     } else {
-        application_edit(world, world_pick_node(world, random), random, false);
+        application_edit(world, world_pick_site(world, random), random, false);
     }
 }
 
@@ -142,21 +142,21 @@ static void settle(World *world, Random *random)
 {
     world_trace(world, "settling");
     world->scenario.features &= ~(1U << FEATURE_MEMORY);
-    for (unsigned i = world->node_count - 1; i > 0; i--) {
-        if (world->nodes[i].db != NULL) {
-            network_sync_calmly(world, &world->nodes[i], random);
+    for (unsigned i = world->site_count - 1; i > 0; i--) {
+        if (world->sites[i].db != NULL) {
+            network_sync_calmly(world, &world->sites[i], random);
         }
     }
     /* The first client was the last to sync, so it is up to date. */
-    for (unsigned i = 2; i < world->node_count; i++) {
-        if (world->nodes[i].db != NULL) {
-            network_sync_calmly(world, &world->nodes[i], random);
+    for (unsigned i = 2; i < world->site_count; i++) {
+        if (world->sites[i].db != NULL) {
+            network_sync_calmly(world, &world->sites[i], random);
         }
     }
-    for (unsigned i = 1; i < world->node_count; i++) {
-        Node *node = &world->nodes[i];
-        if (node->db != NULL && network_sync_calmly(world, node, random) != 0) {
-            world_fail(world, "restless", "%s still sends or receives rows", node->name);
+    for (unsigned i = 1; i < world->site_count; i++) {
+        Site *site = &world->sites[i];
+        if (site->db != NULL && network_sync_calmly(world, site, random) != 0) {
+            world_fail(world, "restless", "%s still sends or receives rows", site->name);
         }
     }
 }
@@ -179,16 +179,16 @@ void story_run(const Plan *plan, Outcome *outcome)
     world.scenario = scenario_choose(&random, plan->kind, plan->allowed_features);
     disk_install(&world.disk);
     trace_features(&world);
-    add_nodes(&world, &random);
-    world.nodes[0].rules = scenario_choose_rules(&world.scenario, &random);
+    add_sites(&world, &random);
+    world.sites[0].rules = scenario_choose_rules(&world.scenario, &random);
     application_install(&world, &random);
     set_rules(&world, &random);
     Random step;
-    for (unsigned i = 1; i < world.node_count; i++) {
-        Node *node = &world.nodes[i];
+    for (unsigned i = 1; i < world.site_count; i++) {
+        Site *site = &world.sites[i];
         bool joins_later = random_percent(&random, 15);
-        if (world_step(&world, &random, &step) && !joins_later && node->server->db != NULL) {
-            network_sync_calmly(&world, node, &step);
+        if (world_step(&world, &random, &step) && !joins_later && site->server->db != NULL) {
+            network_sync_calmly(&world, site, &step);
         }
     }
     for (unsigned left = 8 + random_below(&random, 24); left > 0; left--) {
@@ -198,8 +198,8 @@ void story_run(const Plan *plan, Outcome *outcome)
     }
     settle(&world, &random);
     oracle_check_end(&world);
-    for (unsigned i = 0; i < world.node_count; i++) {
-        node_close(&world.nodes[i]);
+    for (unsigned i = 0; i < world.site_count; i++) {
+        site_close(&world.sites[i]);
     }
     disk_uninstall(&world.disk);
     ledger_free(world.ledger);

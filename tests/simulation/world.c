@@ -44,20 +44,20 @@ void world_fail(const World *world, const char *check, const char *format, ...)
     _exit(1);
 }
 
-Node *world_pick_node(World *world, Random *random)
+Site *world_pick_site(World *world, Random *random)
 {
-    Node *node = &world->nodes[random_below(random, world->node_count)];
-    while (node->db == NULL) {
-        node = node->server;
+    Site *site = &world->sites[random_below(random, world->site_count)];
+    while (site->db == NULL) {
+        site = site->server;
     }
-    return node;
+    return site;
 }
 
-void world_expect_ok(const World *world, const Node *node, const Syncline *syncline,
+void world_expect_ok(const World *world, const Site *site, const Syncline *syncline,
                      SynclineStatus status)
 {
     if (status != SYNCLINE_OK) {
-        world_fail(world, "call", "%s: %s", node->name, syncline_message(syncline));
+        world_fail(world, "call", "%s: %s", site->name, syncline_message(syncline));
     }
 }
 
@@ -66,50 +66,50 @@ static void finalize_statement(void *statement)
     sqlite3_finalize(statement);
 }
 
-void node_connect(const World *world, Node *node)
+void site_connect(const World *world, Site *site)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
     g_autofree char *setup = g_strdup_printf(
         "PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON; PRAGMA journal_mode = %s",
-        node->wal ? "WAL" : "DELETE");
-    if (sqlite3_open_v2(node->path, &node->db, flags, world->disk.real->zName) != SQLITE_OK ||
-        sqlite3_exec(node->db, setup, NULL, NULL, NULL) != SQLITE_OK) {
-        world_fail(world, "application", "%s: %s", node->name, sqlite3_errmsg(node->db));
+        site->wal ? "WAL" : "DELETE");
+    if (sqlite3_open_v2(site->path, &site->db, flags, world->disk.real->zName) != SQLITE_OK ||
+        sqlite3_exec(site->db, setup, NULL, NULL, NULL) != SQLITE_OK) {
+        world_fail(world, "application", "%s: %s", site->name, sqlite3_errmsg(site->db));
     }
-    node->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize_statement);
+    site->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize_statement);
 }
 
-void node_close(Node *node)
+void site_close(Site *site)
 {
-    if (node->statements != NULL) {
-        g_hash_table_unref(node->statements);
+    if (site->statements != NULL) {
+        g_hash_table_unref(site->statements);
     }
-    sqlite3_close(node->db);
-    g_bytes_unref(node->old_request);
-    g_bytes_unref(node->old_reply);
-    g_free(node->path);
+    sqlite3_close(site->db);
+    g_bytes_unref(site->old_request);
+    g_bytes_unref(site->old_reply);
+    g_free(site->path);
 }
 
-sqlite3_stmt *node_query(const World *world, Node *node, const char *sql)
+sqlite3_stmt *site_query(const World *world, Site *site, const char *sql)
 {
-    sqlite3_stmt *statement = g_hash_table_lookup(node->statements, sql);
+    sqlite3_stmt *statement = g_hash_table_lookup(site->statements, sql);
     if (statement != NULL) {
         return statement;
     }
-    if (sqlite3_prepare_v2(node->db, sql, -1, &statement, NULL) != SQLITE_OK) {
-        world_fail(world, "application", "%s: %s: %s", node->name, sqlite3_errmsg(node->db), sql);
+    if (sqlite3_prepare_v2(site->db, sql, -1, &statement, NULL) != SQLITE_OK) {
+        world_fail(world, "application", "%s: %s: %s", site->name, sqlite3_errmsg(site->db), sql);
     }
-    g_hash_table_insert(node->statements, g_strdup(sql), statement);
+    g_hash_table_insert(site->statements, g_strdup(sql), statement);
     return statement;
 }
 
-bool node_next_row(const World *world, const Node *node, sqlite3_stmt *statement)
+bool site_next_row(const World *world, const Site *site, sqlite3_stmt *statement)
 {
     if (sqlite3_step(statement) == SQLITE_ROW) {
         return true;
     }
     if (sqlite3_reset(statement) != SQLITE_OK) {
-        world_fail(world, "application", "%s: %s: %s", node->name, sqlite3_errmsg(node->db),
+        world_fail(world, "application", "%s: %s: %s", site->name, sqlite3_errmsg(site->db),
                    sqlite3_sql(statement));
     }
     return false;
@@ -120,11 +120,11 @@ static void collect_conflict(void *conflicts, const char *json)
     json_array_append_new(conflicts, json_loads(json, 0, NULL));
 }
 
-json_t *node_conflicts(const World *world, const Node *node)
+json_t *site_conflicts(const World *world, const Site *site)
 {
     json_t *conflicts = json_array();
-    g_autoptr(Syncline) syncline = syncline_new(node->path);
-    world_expect_ok(world, node, syncline,
+    g_autoptr(Syncline) syncline = syncline_new(site->path);
+    world_expect_ok(world, site, syncline,
                     syncline_conflicts(syncline, collect_conflict, conflicts));
     return conflicts;
 }

@@ -10,7 +10,7 @@
 #include <syncline.h>
 
 enum {
-    MAX_NODES = 7,
+    MAX_SITES = 7,
     MAX_STEPS = 4096,
     CHECK_NAME_SIZE = 32
 };
@@ -36,14 +36,14 @@ typedef struct {
     unsigned conflicts;
 } Outcome;
 
-typedef struct Node Node;
+typedef struct Site Site;
 
 /* One database, with the application's connection to it. */
-struct Node {
+struct Site {
     unsigned index;
     const char *name;
     char *path;
-    Node *server; /* NULL at the head office */
+    Site *server; /* NULL at the head office */
     bool serves;
     bool read_only;
     bool wal;
@@ -68,9 +68,9 @@ typedef struct {
     Outcome *outcome;
     Scenario scenario;
     Disk disk;
-    Node nodes[MAX_NODES]; /* the head office first, and a server before its clients */
-    unsigned node_count;
-    Node *only_writer;
+    Site sites[MAX_SITES]; /* the head office first, and a server before its clients */
+    unsigned site_count;
+    Site *only_writer;
     Ledger *ledger;
     Secrets *secrets;
     unsigned depth;    /* of syncs within syncs */
@@ -92,21 +92,21 @@ G_NORETURN void world_fail(const World *world, const char *check, const char *fo
     G_GNUC_PRINTF(3, 4);
 
 /* Returns a random database that exists. */
-Node *world_pick_node(World *world, Random *random);
+Site *world_pick_site(World *world, Random *random);
 
 /* Fails the run unless `status` is success. */
-void world_expect_ok(const World *world, const Node *node, const Syncline *syncline,
+void world_expect_ok(const World *world, const Site *site, const Syncline *syncline,
                      SynclineStatus status);
 
-void node_connect(const World *world, Node *node);
-void node_close(Node *node);
+void site_connect(const World *world, Site *site);
+void site_close(Site *site);
 
-/* Returns a statement that the node keeps; step it to the end with node_next_row. */
-sqlite3_stmt *node_query(const World *world, Node *node, const char *sql);
-bool node_next_row(const World *world, const Node *node, sqlite3_stmt *statement);
+/* Returns a statement that the site keeps; step it to the end with site_next_row. */
+sqlite3_stmt *site_query(const World *world, Site *site, const char *sql);
+bool site_next_row(const World *world, const Site *site, sqlite3_stmt *statement);
 
-/* Returns the node's open conflicts as an array that the caller owns. */
-json_t *node_conflicts(const World *world, const Node *node);
+/* Returns the site's open conflicts as an array that the caller owns. */
+json_t *site_conflicts(const World *world, const Site *site);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syncline, syncline_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
