@@ -303,6 +303,10 @@ static bool next_entry(StoreCursor *cursor, Slice *key)
         cursor->on_disk = true;
     }
     while (spill_next(store->spill, key, &cursor->value)) {
+        /* A row that is rewritten under the scan can come round again. */
+        if (cursor->started && slice_compare(*key, cursor->key) <= 0) {
+            continue;
+        }
         const Entry *entry = find(store, *key);
         if (entry == NULL) {
             return true;
