@@ -179,10 +179,10 @@ class Database:
     def init(self, config=None, *options):
         return report("init", self, *self.config_options(config), *options)
 
-    def init_refusal(self, config=None):
-        """Returns the message of an `init` that must exit with 2 and change nothing."""
+    def init_refusal(self, config=None, status=2):
+        """Returns the message of an `init` that must fail and change nothing."""
         before = self.bytes()
-        message = failure("init", self, *self.config_options(config), status=2)
+        message = failure("init", self, *self.config_options(config), status=status)
         assert self.bytes() == before
         return message
 
@@ -255,9 +255,29 @@ def store_batch(server, client):
         failure("sync", client)
 
 
+@contextlib.contextmanager
+def awaiting_commit(database):
+    """Ends once another process has committed to `database`."""
+    with database.connect() as watcher:
+        def version():
+            return watcher.execute("PRAGMA data_version").fetchall()
+        before = version()
+        yield
+        wait_until(lambda: version() != before)
+
+
 def lose_reply(server, client):
-    """Leaves the server with the client's batch applied, and the client unaware of it."""
-    store_batch(server, client)
-    unanswered = client.backup()
-    client.sync()
-    unanswered.copy_to(client)
+    """Leaves the server with the client's edits applied, and the client unaware of it.
+
+    Write locks hold the sync before each step, so that it is killed exactly between the two."""
+    with server.connect() as server_lock, client.connect() as client_lock:
+        server_lock.execute("BEGIN IMMEDIATE")
+        with awaiting_commit(client):
+            process = start("sync", client)
+        try:
+            client_lock.execute("BEGIN IMMEDIATE")
+            with awaiting_commit(server):
+                server_lock.execute("ROLLBACK")
+        finally:
+            process.kill()
+            finish(process, status=None)

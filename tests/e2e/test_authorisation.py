@@ -18,6 +18,13 @@ tables:
 """
 
 
+def forge_state(client, path, json):
+    """Rewrites what the client's file says about itself."""
+    assert client.rows("""UPDATE syncline_state SET value = json_set(value, ?1, json(?2))
+                          WHERE name = 'state' AND json_type(value, ?1) IS NOT NULL
+                          RETURNING 1""", path, json) == [(1,)]
+
+
 def assert_refused(office, client):
     """Syncs, and checks that the server is unchanged and both logs say so."""
     expected = office.contents()
@@ -161,3 +168,48 @@ def test_an_old_copy_of_a_client_regains_no_hold_on_rows_that_left(office, north
     run("conflicts", "retry", north, "--all", status=None)
     north.sync()
     assert office.value("SELECT phone FROM customer WHERE id = 2") == "222"
+
+
+@pytest.mark.parametrize("path, json", [
+    ("$.ticket.level", "0"), ("$.ticket.level", "999"), ("$.ticket.serial", "1"),
+    ("$.ticket.territories", "true"), ("$.ticket.territories", '["north", "south"]'),
+    ("$.name", '"south"')])
+def test_a_forged_level_or_grant_neither_reads_nor_writes_another_territory(
+        office, north, south, path, json):
+    office.edit("UPDATE customer SET rep = 'south' WHERE id = 2")
+    north.sync()
+    office.edit("UPDATE customer SET city = 'New secret' WHERE id > 1")
+    expected = office.contents()
+    forge_state(north, path, json)
+    north.edit_uncaptured(GUESSED + "; INSERT INTO customer VALUES (2, 'B', 'north', '222', '')")
+    north.edit("UPDATE customer SET phone = 'changed' WHERE id > 1")
+    told = run("sync", north, status=None)
+    assert office.contents() == expected
+    assert told.returncode == 1 or len(north.conflicts()) >= 2
+    assert_never_saw(north, "New secret", *SOUTH_SECRETS)
+    assert south.sync()["conflicts"] == 0
+
+
+def test_a_read_only_client_cannot_declare_itself_writable(office):
+    kiosk = office.clone("kiosk", "north", options=["--read-only"])
+    forge_state(kiosk, "$.read_only", "0")
+    kiosk.edit("UPDATE customer SET phone = 'changed'")
+    assert_refused(office, kiosk)
+
+
+def test_deleting_a_shared_row_cannot_cascade_into_another_territory(server):
+    office = server(CRM + """
+        CREATE TABLE wish (id INTEGER PRIMARY KEY, customer REFERENCES customer,
+                           product REFERENCES product ON DELETE CASCADE);
+        INSERT INTO product VALUES ('spine', 'Spine', 1); INSERT INTO wish VALUES (1, 3, 'spine')
+        """, CRM_BY_REP)
+    north = office.clone("north", "north")
+    north.edit("DELETE FROM product WHERE code = 'spine'")
+    assert_refused(office, north)
+
+
+def test_a_link_row_outside_the_clients_territory_cannot_be_removed_by_rekeying(server):
+    office = server(TEAMS + ", (2, 3, 'south')", BY_REP_OR_TEAM % "territory: member")
+    north = office.clone("north", "north")
+    north.edit("UPDATE OR REPLACE team SET id = 2")
+    assert_refused(office, north)

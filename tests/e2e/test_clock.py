@@ -17,7 +17,7 @@ def sync_in(year, client):
 @pytest.mark.parametrize("years", [(1971, 2090), (2090, 1971)])
 def test_wrong_clocks_change_neither_the_winner_nor_the_rows(server, years):
     hq = server(CRM, "tables: {product: {merge: {stock: sum}}}")
-    clients = hq.clone("first"), hq.clone("second")
+    clients = hq.clone("early"), hq.clone("late")
     for n, client in enumerate(clients, 1):
         client.edit(new_order(1, client.path.stem, n) + f"""
             UPDATE product SET stock = stock - {n};
@@ -25,7 +25,7 @@ def test_wrong_clocks_change_neither_the_winner_nor_the_rows(server, years):
     for year, client in [*zip(years, clients)] * 2:
         sync_in(year, client)
     assert_same(hq, *clients)
-    assert hq.value("SELECT phone FROM customer WHERE id = 1") == "first"
+    assert hq.value("SELECT phone FROM customer WHERE id = 1") == "early"
     assert hq.value("SELECT stock FROM product WHERE code = 'bolt'") == 97
-    assert (quantities(hq, "first"), quantities(hq, "second")) == ([1], [2])
-    assert hq.conflict()["lost"] == {"phone": "second"}
+    assert (quantities(hq, "early"), quantities(hq, "late")) == ([1], [2])
+    assert hq.conflict()["lost"] == {"phone": "late"}

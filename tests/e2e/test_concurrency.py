@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from schemas import CRM, new_order, quantities
-from support import converge, finish, start, wait_until
+from support import awaiting_commit, converge, finish, start
 
 SUMMED = "tables: {product: {merge: {stock: sum}}}"
 
@@ -82,11 +82,10 @@ def test_applications_write_on_every_tier_while_syncs_run(shop):
 def test_the_application_can_write_while_a_sync_waits_for_the_server(shop):
     laptop = shop.clone("laptop")
     laptop.edit(new_order(1, "before", 1))
-    with shop.connect() as busy, laptop.connect() as watcher:
+    with shop.connect() as busy:
         busy.executescript("BEGIN IMMEDIATE;" + new_order(2, "committed late", 3))
-        version = watcher.execute("PRAGMA data_version").fetchone()
-        process = start("sync", laptop)
-        wait_until(lambda: watcher.execute("PRAGMA data_version").fetchone() != version)
+        with awaiting_commit(laptop):
+            process = start("sync", laptop)
         laptop.edit(new_order(1, "during", 2))
         assert process.poll() is None
         busy.execute("COMMIT")

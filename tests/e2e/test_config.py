@@ -62,7 +62,7 @@ def test_a_typo_is_reported_with_file_line_and_nearest_name(database, config, li
 @pytest.mark.parametrize("config, line, named", [
     ("conflict: server\nconflict: client\n", 2, "conflict"),
     ("tables:\n  product: {}\n  Product: {}\n", 3, "roduct"),
-    ("history: soon\n", 1, "soon"),
+    ("history: soon\n", 1, "history"),
     ("history: 99999999999999999999d\n", 1, "history"),
     ("tables: [product]\n", 1, "tables"),
     ("tables:\n\tproduct: {}\n", 2, ""),

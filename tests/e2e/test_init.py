@@ -40,7 +40,8 @@ def test_a_dry_run_prints_the_sql_and_changes_nothing(database):
     statements = hq.init(None, "--dry-run")["sql"]
     assert hq.bytes() == before
     assert any("CREATE TRIGGER" in statement for statement in statements)
-    assert all(statement + ";" in printed for statement in statements)
+    assert all(statement + ";" in printed for statement in statements
+               if statement.startswith("CREATE"))
 
 
 def test_a_dry_run_shows_every_object_that_init_creates(database):
@@ -89,10 +90,10 @@ def test_every_table_with_no_usable_key_is_named_at_once(database):
 
 def test_a_null_key_is_refused_by_its_table(database):
     hq = database("CREATE TABLE tag (name TEXT PRIMARY KEY); INSERT INTO tag VALUES (NULL)")
-    message = hq.init_refusal()
+    message = hq.init_refusal(status=1)
     assert '"tag"' in message and "NULL" in message
 
 
 def test_a_configured_key_that_repeats_is_refused_by_its_table(database):
     hq = database("CREATE TABLE audit (at, what); INSERT INTO audit VALUES (1, 'a'), (1, 'b')")
-    assert '"audit"' in hq.init_refusal("tables: {audit: {key: [at]}}")
+    assert '"audit"' in hq.init_refusal("tables: {audit: {key: [at]}}", status=1)

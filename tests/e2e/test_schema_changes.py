@@ -2,8 +2,8 @@
 
 import pytest
 
-from schemas import CRM, new_order, quantities
-from support import converge, failure, quote, settle
+from schemas import CRM, CRM_BY_REP, new_order, quantities
+from support import assert_never_saw, converge, failure, quote, settle
 
 
 def drop_capture(database, table):
@@ -120,3 +120,91 @@ def test_a_row_displaced_through_an_index_added_later_does_not_go_unnoticed(hq, 
     writer.edit("REPLACE INTO customer (name, city) VALUES ('Delta', 'Bergen')")
     converge(hq, laptop)
     assert hq.ids("customer") == [1, 3, 4]
+
+
+@pytest.mark.parametrize("upgraded_first", ["server", "client"])
+def test_a_column_that_the_application_adds_on_both_sides_keeps_both_sides_values(
+        hq, laptop, upgraded_first):
+    migration = "ALTER TABLE customer ADD COLUMN grade TEXT;"
+    laptop.edit(migration + "UPDATE customer SET grade = 'laptop' WHERE id = 1")
+    if upgraded_first == "client":
+        laptop.sync()
+    hq.edit(migration + "UPDATE customer SET grade = 'hq' WHERE id = 2")
+    hq.init()
+    converge(hq, laptop)
+    logged = [conflict["lost"].get("grade") for conflict in laptop.conflicts()]
+    assert {"laptop", "hq"} <= {*logged, *hq.column("SELECT grade FROM customer")}
+
+
+def test_a_column_added_without_init_stops_nothing_and_arrives_with_init(hq, laptop):
+    hq.edit("ALTER TABLE customer ADD COLUMN grade; UPDATE customer SET grade = 1, city = 'Moss'")
+    laptop.edit("INSERT INTO customer (name, city) VALUES ('Delta', 'Moss')")
+    settle(laptop, hq.clone("tablet"))
+    assert laptop.column("SELECT city FROM customer") == ["Moss"] * 4
+    hq.init()
+    converge(hq, laptop, hq.beside("tablet"))
+
+
+def test_a_column_renamed_on_the_server_loses_no_pending_edit(hq, laptop):
+    laptop.edit("UPDATE customer SET phone = 'pending' WHERE id = 1")
+    hq.edit("ALTER TABLE customer RENAME COLUMN phone TO telephone")
+    hq.init()
+    settle(laptop)
+    assert laptop.value("SELECT telephone FROM customer WHERE id = 2") == "222"
+    assert "'pending'" in repr((hq.contents(), laptop.conflicts()))
+
+
+def test_a_table_renamed_on_the_server_loses_no_pending_edit(hq, laptop):
+    laptop.edit("UPDATE line SET quantity = 4242 WHERE id = 1")
+    hq.edit("ALTER TABLE line RENAME TO item")
+    hq.init()
+    settle(laptop)
+    assert laptop.count("item") == 3
+    assert "4242" in repr((hq.contents(), laptop.conflicts()))
+
+
+def test_a_table_dropped_on_the_server_stops_syncing_after_init(hq, laptop):
+    hq.edit("UPDATE line SET quantity = 1; DROP TABLE line")
+    hq.init()
+    laptop.edit("UPDATE customer SET phone = '0'")
+    converge(hq, laptop)
+    assert hq.column("SELECT DISTINCT phone FROM customer") == ["0"]
+
+
+def test_a_column_that_is_no_longer_excluded_loses_no_local_value(server):
+    hq = server(CRM, "tables: {customer: {exclude: [phone]}}")
+    laptop = hq.clone("laptop")
+    laptop.edit("UPDATE customer SET phone = 'only here' WHERE id = 1")
+    hq.init("tables: {}")
+    converge(hq, laptop)
+    assert "'only here'" in repr((hq.contents(), laptop.conflicts()))
+
+
+def test_a_table_that_was_skipped_for_a_while_syncs_again_once_its_stale_copy_is_gone(hq, laptop):
+    hq.init("tables: {line: {skip: true}}")
+    laptop.sync()
+    hq.edit("UPDATE line SET quantity = 1")
+    hq.init("tables: {}")
+    assert '"line"' in failure("sync", laptop)
+    laptop.edit("DROP TABLE line")
+    converge(hq, laptop)
+
+
+def test_an_up_table_that_becomes_two_way_keeps_every_row(server):
+    hq = server("CREATE TABLE t (id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, 'hq')",
+                "tables: {t: {direction: up}}")
+    laptop = hq.clone("laptop")
+    laptop.edit("INSERT INTO t (v) VALUES ('laptop')")
+    hq.init("tables: {}")
+    converge(hq, laptop)
+    assert hq.column("SELECT v FROM t") == ["hq", "laptop"]
+
+
+def test_territories_introduced_later_leak_no_earlier_history(hq, laptop):
+    hq.edit("UPDATE customer SET city = 'New secret' WHERE id = 3")
+    hq.clone("tablet")
+    hq.init(CRM_BY_REP)
+    hq.grant("laptop", "north")
+    settle(laptop)
+    assert laptop.ids("customer") == [1, 2]
+    assert_never_saw(laptop, "New secret")

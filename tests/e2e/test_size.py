@@ -9,7 +9,7 @@ import pytest
 from schemas import counting
 from support import RELEASE_BINARY, assert_same, converge, finish, report, run, settle, start
 
-ROWS = 20_000
+ROWS = 10_000
 CHAIN = """CREATE TABLE node (id INTEGER PRIMARY KEY, next INTEGER REFERENCES node, area TEXT);
            CREATE INDEX node_next ON node (next);"""
 

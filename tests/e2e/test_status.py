@@ -81,7 +81,7 @@ def test_a_small_change_to_a_large_table_costs_few_bytes(server):
                                      "remove"])
 def test_every_command_has_help(command):
     assert command in run("--help").stdout
-    assert f"syncline {command}" in run(command, "--help").stdout
+    assert re.search(f"{command} .*DB", run(command, "--help").stdout)
 
 
 def test_version_is_printed():

@@ -88,7 +88,7 @@ def test_a_tills_edits_follow_a_key_renumbered_above_its_branch(server, history)
         hq.edit(f"UPDATE product SET stock = {stock}")
         settle(branch, second)
     till.edit("""UPDATE orders SET note = 'reworded' WHERE id = 3;
-                 INSERT INTO line (orders, product, quantity) VALUES (3, 'nut', 3)"""
+                 INSERT INTO line (orders, product, quantity) VALUES (3, 'nut', 3);"""
               + new_order(1, "next", 4))
     relay(till, branch)
     assert_same(hq, branch, till)
