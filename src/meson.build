@@ -18,6 +18,7 @@ library_sources = files(
   'client/deltas.c',
   'client/download.c',
   'client/link.c',
+  'client/new_shape.c',
   'client/outbox.c',
   'client/own_changes.c',
   'client/reconcile.c',

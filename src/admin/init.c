@@ -23,8 +23,7 @@ static json_t *plan(Node *node, const json_t *config)
 {
     Db *db = node->db;
     g_autoptr(Schema) catalog = db->driver->read_catalog(db);
-    json_t *shape =
-        fault_ok(node->fault) ? plan_shape(catalog, config, node->shape, node->fault) : NULL;
+    json_t *shape = fault_ok(node->fault) ? plan_shape(db, catalog, config, node->shape) : NULL;
     bool has_clients =
         db_integer(db, "SELECT count(instance) FROM syncline_client", DB_NO_PARAMETERS) > 0;
     FOR_EACH_JSON (entry, json_object_get(shape, "tables")) {
@@ -36,17 +35,6 @@ static json_t *plan(Node *node, const json_t *config)
                          "the key of table \"%s\" cannot change while there are clients, whose "
                          "unsent edits use it",
                          table->name);
-        }
-        FOR_EACH_JSON (rule, json_object_get(entry, "territory")) {
-            const char *expression = json_string_value(json_object_get(rule, "expression"));
-            g_autofree char *problem =
-                expression != NULL ? db->driver->check_expression(db, table, expression) : NULL;
-            if (problem != NULL) {
-                fault_misuse(node->fault,
-                             "an expression may use only the synced columns of its own row",
-                             "%s: the territory expression of \"%s\" cannot be used: %s",
-                             json_get_text(config, "file"), table->name, problem);
-            }
         }
     }
     json_object_set_new(shape, "settings", db->driver->describe_settings(db));

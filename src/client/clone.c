@@ -57,7 +57,8 @@ static Reply *join(Link *link, const SynclineClient *description, const char *in
     json_t *header = json_pack("{ss ss sb ss sO* sb}", "type", "join", "name", name, "named",
                                description->name != NULL, "instance", instance, "territories",
                                wanted, "read_only", description->read_only);
-    return link_exchange(link, link_prepare(link, header));
+    FILE *request = link_prepare(link, header);
+    return node->db->created ? link_exchange_streaming(link, request) : link_exchange(link, request);
 }
 
 static int64_t load_rows(Node *node, Reply *reply)

@@ -3,7 +3,6 @@
 #include "apply/changeset.h"
 #include "client/outbox.h"
 #include "client/steps.h"
-#include "model/shape.h"
 #include "node/conflicts.h"
 #include "server/authors.h"
 #include "server/publish.h"
@@ -19,7 +18,7 @@ static FILE *spool_edits(Node *node)
     if (!outbox_log_has_edits(node)) {
         return NULL;
     }
-    FILE *file = node_spool(node);
+    FILE *file = node_spool(node, NULL);
     Message message = message_start_writing(file, node->fault);
     FrameSink sink = message_sink(&message);
     BatchWriter batch;
@@ -41,44 +40,6 @@ static void load_edits(Download *download, FILE *file)
             store_put(download->edits, changeset_name(&download->name, edit),
                       change_pack(&download->packed, edit));
         }
-    }
-}
-
-static void mark_newly_synced(const Node *node, const json_t *old_shape)
-{
-    FOR_EACH (Table, table, node->schema->synced) {
-        const json_t *entry = shape_find_table(old_shape, table->name);
-        for (int i = 0; entry != NULL && i < table->width; i++) {
-            table->columns[i].newly_synced = table->columns[i].synced;
-        }
-        FOR_EACH_JSON (name, json_object_get(entry, "columns")) {
-            table->columns[MAX(0, table_find_column(table, json_as_text(name)))].newly_synced =
-                false;
-        }
-    }
-}
-
-static void adopt_shape(Node *node, const json_t *header)
-{
-    Db *db = node->db;
-    json_t *shape = json_object_get(header, "shape");
-    g_autoptr(json_t) old_shape = json_incref(node->shape);
-    FOR_EACH_JSON (entry, json_object_get(shape, "tables")) {
-        const char *name = json_get_text(entry, "name");
-        bool is_new = !db->driver->has_table(db, name);
-        if (!is_new && shape_find_table(old_shape, name) == NULL) {
-            fault_set(node->fault, "rename or drop that table here, then sync again",
-                      "the server now syncs table \"%s\", and %s has one of its own by that name",
-                      name, db->address);
-        }
-        db->driver->adapt_table(db, entry, json_object_get(header, "omit"));
-        if (is_new) {
-            db->driver->create_indexes(db, entry);
-        }
-    }
-    publish_shape(node, shape, json_get_integer(header, "generation"), true);
-    if (fault_ok(node->fault)) {
-        mark_newly_synced(node, old_shape);
     }
 }
 
@@ -209,7 +170,7 @@ void download(Node *node, Reply *reply, Tally *tally)
     }
     g_autoptr(Spool) edits = spool_edits(node);
     if (json_object_get(header, "shape") != NULL) {
-        adopt_shape(node, header);
+        new_shape_adopt(node, header, edits);
     }
     if (!fault_ok(node->fault)) {
         return;

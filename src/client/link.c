@@ -6,7 +6,9 @@
 static void take_server_fault(Link *link)
 {
     Fault *theirs = &link->server_call.fault;
-    if (!fault_ok(theirs) && fault_ok(link->node->fault)) {
+    /* It is the cause of whatever then went wrong with the reply. */
+    if (!fault_ok(theirs)) {
+        fault_clear(link->node->fault);
         *link->node->fault = *theirs;
         *theirs = (Fault){0};
     }
@@ -51,7 +53,7 @@ FILE *link_prepare(Link *link, json_t *header)
 {
     Node *node = link->node;
     bool has_batch = json_object_get(header, "batch") != NULL;
-    g_autoptr(Spool) file = node_spool(node);
+    g_autoptr(Spool) file = node_spool(node, NULL);
     Message request = message_start_writing(file, node->fault);
     frame_write_json(message_sink(&request), FRAME_HEADER, header, node->fault);
     if (has_batch) {
@@ -60,6 +62,27 @@ FILE *link_prepare(Link *link, json_t *header)
     message_finish(&request);
     link->bytes_sent += request.bytes;
     return fault_ok(node->fault) ? g_steal_pointer(&file) : NULL;
+}
+
+static void *run_server(void *context)
+{
+    Reply *reply = context;
+    Node *server = reply->link->server;
+    answer(server, server->fault, reply->request, reply->written);
+    g_atomic_int_set(&reply->growing, false);
+    return NULL;
+}
+
+/* Waits until the reply is whole. */
+static void finish_answer(Reply *reply)
+{
+    Link *link = reply->link;
+    g_clear_pointer(&reply->answering, g_thread_join);
+    take_server_fault(link);
+    if (fflush(reply->written) == 0 && fseek(reply->written, 0, SEEK_END) == 0) {
+        reply->bytes = (uint64_t)ftell(reply->written);
+    }
+    link->bytes_received += reply->bytes;
 }
 
 bool reply_next(Reply *reply)
@@ -71,42 +94,59 @@ bool reply_next(Reply *reply)
             message->fault, json_string_value(json_object_get(error, "hint")), "%s",
             json_get_text(error, "message"));
     }
-    return message->type != FRAME_END && fault_ok(message->fault);
+    bool more = message->type != FRAME_END && fault_ok(message->fault);
+    if (reply->answering != NULL && (!more || !g_atomic_int_get(&reply->growing))) {
+        finish_answer(reply);
+    }
+    return more;
 }
 
-static void carry(Link *link, FILE *request, FILE *reply)
+static void carry(Reply *reply, bool streaming)
 {
+    Link *link = reply->link;
     const Call *call = link->node->call;
+    link->server_call.progress = streaming ? NULL : call->progress;
+    if (link->server != NULL && streaming) {
+        reply->growing = true;
+        reply->answering = g_thread_new("answer", run_server, reply);
+        return;
+    }
     if (link->server != NULL) {
-        answer(link->server, link->server->fault, request, reply);
-        take_server_fault(link);
-    } else if (fseek(request, 0, SEEK_SET) != 0 ||
-               !call->transport(call->transport_context, request, reply)) {
+        run_server(reply);
+    } else if (fseek(reply->request, 0, SEEK_SET) != 0 ||
+               !call->transport(call->transport_context, reply->request, reply->written)) {
         fault_set(link->node->fault, "nothing is lost: run the command again",
                   "no answer came from the server");
     }
+    finish_answer(reply);
 }
 
-Reply *link_exchange(Link *link, FILE *request)
+static Reply *exchange(Link *link, FILE *request, bool streaming)
 {
     Fault *fault = link->node->fault;
-    g_autoptr(Spool) sent = request;
     g_autoptr(Reply) reply = g_new0(Reply, 1);
-    reply->file = node_spool(link->node);
+    reply->link = link;
+    reply->request = request;
+    reply->written = node_spool(link->node, &reply->file);
     if (fault_ok(fault)) {
-        carry(link, sent, reply->file);
+        carry(reply, streaming);
     }
-    if (!fault_ok(fault)) {
-        return NULL;
-    }
-    reply->bytes = fseek(reply->file, 0, SEEK_END) == 0 ? (uint64_t)ftell(reply->file) : 0;
-    link->bytes_received += reply->bytes;
-    reply->message = message_start_reading(reply->file, fault);
+    reply->message = message_start_following(reply->file, &reply->growing, fault);
     if (!reply_next(reply) || reply->message.type != FRAME_HEADER) {
         frame_damaged(fault, "it has no header");
     }
     reply->header = frame_read_json(buffer_slice(&reply->message.payload), fault);
     return fault_ok(fault) ? g_steal_pointer(&reply) : NULL;
+}
+
+Reply *link_exchange(Link *link, FILE *request)
+{
+    return exchange(link, request, false);
+}
+
+Reply *link_exchange_streaming(Link *link, FILE *request)
+{
+    return exchange(link, request, true);
 }
 
 void link_notify(Link *link, json_t *header)
@@ -121,12 +161,19 @@ void link_notify(Link *link, json_t *header)
 
 void reply_free(Reply *reply)
 {
-    if (reply != NULL) {
-        message_clear(&reply->message);
-        json_decref(reply->header);
-        if (reply->file != NULL) {
-            (void)fclose(reply->file);
-        }
-        g_free(reply);
+    if (reply == NULL) {
+        return;
     }
+    if (reply->answering != NULL) {
+        finish_answer(reply);
+    }
+    FILE *files[] = {reply->request, reply->written, reply->file};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        if (files[i] != NULL) {
+            (void)fclose(files[i]);
+        }
+    }
+    message_clear(&reply->message);
+    json_decref(reply->header);
+    g_free(reply);
 }

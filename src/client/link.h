@@ -12,8 +12,11 @@ typedef struct {
 } Link;
 
 typedef struct {
-    FILE *file;
-    uint64_t bytes;
+    Link *link;
+    FILE *request, *written, *file; /* the last two are one file */
+    GThread *answering;
+    int growing;
+    uint64_t bytes;  /* 0 until it is whole */
     Message message; /* positioned after the header */
     json_t *header;
 } Reply;
@@ -32,6 +35,10 @@ FILE *link_prepare(Link *link, json_t *header);
 
 /* Takes `request`. No transaction should be open. Returns NULL after a fault. */
 Reply *link_exchange(Link *link, FILE *request);
+
+/* The same, but a server under direct access goes on answering on another thread while the reply
+ * is read. Only for a client that holds no lock which an application could be waiting for. */
+Reply *link_exchange_streaming(Link *link, FILE *request);
 
 /* Sends a request whose loss does no harm, so that its failure is not the call's. */
 void link_notify(Link *link, json_t *header);

@@ -289,10 +289,11 @@ static json_t *assemble(const Planner *planner, const json_t *previous)
                      "next_id", (json_int_t)next_id, "tables", tables);
 }
 
-json_t *plan_shape(Schema *catalog, const json_t *config, const json_t *previous, Fault *fault)
+json_t *plan_shape(Db *db, Schema *catalog, const json_t *config, const json_t *previous)
 {
+    Fault *fault = db->fault;
     g_autofree TablePlan *tables = g_new0(TablePlan, catalog->tables->len + 1);
-    Planner planner = {catalog, config, fault, tables};
+    Planner planner = {db, catalog, config, fault, tables};
     match_tables(&planner);
     FOR_EACH (Table, table, catalog->tables) {
         tables[table->position].territory = json_array();

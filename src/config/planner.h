@@ -11,6 +11,7 @@ typedef struct {
 
 /* Table.synced and Column.synced say what is still meant to be synced. */
 typedef struct {
+    Db *db;
     Schema *catalog;
     const json_t *config;
     Fault *fault;

@@ -43,11 +43,13 @@ static const ForeignKey *only_reference(const Planner *planner, const json_t *no
 {
     const ForeignKey *found = NULL;
     int count = 0;
+    g_autoptr(GString) choices = g_string_new("name the column:");
     FOR_EACH (ForeignKey, reference, child->references) {
         if ((parent == NULL || reference->parent == parent) &&
             (column == NULL || uses_column(reference, column))) {
             found = reference;
-            count++;
+            g_string_append_printf(choices, "%s \"%s: %s\"", count++ > 0 ? " or" : "",
+                                   how_to_choose, child->columns[reference->columns.at[0]].name);
         }
     }
     const char *target = parent != NULL ? parent->name : column;
@@ -55,10 +57,7 @@ static const ForeignKey *only_reference(const Planner *planner, const json_t *no
         config_fail(planner->fault, planner->config, node, NULL,
                     "table \"%s\" has no foreign key that fits \"%s\"", child->name, target);
     } else if (count > 1) {
-        g_autofree char *hint =
-            g_strdup_printf("name the column, such as \"%s: %s\"", how_to_choose,
-                            child->columns[found->columns.at[0]].name);
-        config_fail(planner->fault, planner->config, node, hint,
+        config_fail(planner->fault, planner->config, node, choices->str,
                     "table \"%s\" has %d foreign keys that fit \"%s\"", child->name, count, target);
     } else if (!reference_is_synced(found) ||
                (found->parent->direction == DIRECTION_UP && child->direction != DIRECTION_UP)) {
@@ -106,6 +105,14 @@ static void read_territory(const Planner *planner, const Table *table, const jso
     }
     const json_t *expression = config_get(rule, "expression");
     if (expression != NULL) {
+        g_autofree char *problem =
+            planner->db->driver->check_expression(planner->db, table, config_text(expression));
+        if (problem != NULL) {
+            config_fail(planner->fault, planner->config, expression,
+                        "an expression may use only the synced columns of its own row",
+                        "the territory expression of \"%s\" cannot be used: %s", table->name,
+                        problem);
+        }
         add_rule(planner, table, json_pack("{ss}", "expression", config_text(expression)));
     }
     if (config_get(rule, "through") != NULL) {

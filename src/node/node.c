@@ -285,7 +285,7 @@ int64_t node_clock_s(void)
     return g_get_real_time() / G_USEC_PER_SEC;
 }
 
-FILE *node_spool(Node *node)
+FILE *node_spool(Node *node, FILE **reader)
 {
     g_autofree char *path = NULL;
     g_autoptr(GError) error = NULL;
@@ -293,6 +293,9 @@ FILE *node_spool(Node *node)
     if (descriptor < 0) {
         fault_set(node->fault, "set TMPDIR to a folder that can be written", "%s", error->message);
         return NULL;
+    }
+    if (reader != NULL && (*reader = fopen(path, "rbe")) == NULL) {
+        fault_set(node->fault, NULL, "cannot read a temporary file: %s", g_strerror(errno));
     }
     g_unlink(path);
     return fdopen(descriptor, "w+b");

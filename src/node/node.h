@@ -108,7 +108,8 @@ char *node_random_id(Node *node);
 /* For pruning and for people; no result depends on it. */
 int64_t node_clock_s(void);
 
-/* A temporary file with no name, or NULL after a fault. */
-FILE *node_spool(Node *node);
+/* A temporary file with no name, or NULL after a fault. `reader`, unless it is NULL, gets a
+ * second stream on it with a position of its own. */
+FILE *node_spool(Node *node, FILE **reader);
 typedef FILE Spool;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, fclose)

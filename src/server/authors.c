@@ -38,10 +38,12 @@ void authors_record(Node *node, const char *client, const Change *effect)
 
 static DbCursor *authors_of(Node *node, const Table *table, Slice key, int64_t level)
 {
-    return db_query(node->db,
-                    "SELECT client, marks FROM syncline_author"
-                    " WHERE table_id = ? AND record_key = ? AND level > ? ORDER BY level DESC",
-                    DB_PARAMETERS(value_integer(table->id), value_blob(key), value_integer(level)));
+    return db_query(
+        node->db,
+        "SELECT client, marks FROM syncline_author"
+        " WHERE table_id = ? AND record_key = ? AND level > ? AND level <= ? ORDER BY level DESC",
+        DB_PARAMETERS(value_integer(table->id), value_blob(key), value_integer(level),
+                      value_integer(node->state.level)));
 }
 
 char *authors_latest(Node *node, const Table *table, const Value *row)
@@ -99,7 +101,7 @@ void authors_notify(Node *node, const Conflict *conflict, int64_t level)
         g_autofree char *client = value_to_string(authors->row);
         bool same_operation = marks.size > 0 && marks.data[0] == edit->op;
         bool whole =
-            edit->op == OP_DELETE || (own_row && edit->op == OP_INSERT) ? same_operation : false;
+            same_operation && (edit->op == OP_DELETE || (own_row && edit->op == OP_INSERT));
         g_autofree Change *part = whole ? NULL : claim(edit, unclaimed, marks);
         Conflict notice = *conflict;
         notice.edit = whole || conflict->kind == CONFLICT_DELETED ? edit : part;

@@ -8,6 +8,7 @@ enum {
     HEAD_BYTES = 5,
     /* Memory follows the bytes that arrive, not the size that a frame claims. */
     READ_STEP_BYTES = 1 << 20,
+    FOLLOW_PAUSE_US = 200,
 };
 
 void frame_damaged(Fault *fault, const char *what)
@@ -60,8 +61,15 @@ void message_finish(Message *message)
 
 static bool read_bytes(Message *message, void *bytes, size_t size)
 {
-    if (fault_ok(message->fault) && fread(bytes, size, 1, message->file) != 1) {
-        frame_damaged(message->fault, "it ends too early");
+    for (size_t done = 0; fault_ok(message->fault) && done < size;) {
+        bool growing = message->growing != NULL && g_atomic_int_get(message->growing);
+        done += fread((uint8_t *)bytes + done, 1, size - done, message->file);
+        if (done < size && !growing) {
+            frame_damaged(message->fault, "it ends too early");
+        } else if (done < size) {
+            clearerr(message->file);
+            g_usleep(FOLLOW_PAUSE_US);
+        }
     }
     message->bytes += size;
     return fault_ok(message->fault);
@@ -69,7 +77,12 @@ static bool read_bytes(Message *message, void *bytes, size_t size)
 
 Message message_start_reading(FILE *file, Fault *fault)
 {
-    Message message = {.file = file, .fault = fault};
+    return message_start_following(file, NULL, fault);
+}
+
+Message message_start_following(FILE *file, const int *growing, Fault *fault)
+{
+    Message message = {.file = file, .fault = fault, .growing = growing};
     uint8_t start[sizeof greeting];
     if (fault_ok(fault)) {
         rewind(file);

@@ -38,6 +38,7 @@ typedef struct {
     uint64_t bytes; /* written or read so far */
     FrameType type; /* of the frame last read */
     Buffer payload;
+    const int *growing; /* if set, an atomic flag that another thread is still writing the file */
 } Message;
 
 Message message_start_writing(FILE *file, Fault *fault);
@@ -46,6 +47,9 @@ void message_finish(Message *message);
 
 /* Reads from the start of the file. */
 Message message_start_reading(FILE *file, Fault *fault);
+
+/* The same, waiting for more of the file for as long as `growing`, which may be NULL, is set. */
+Message message_start_following(FILE *file, const int *growing, Fault *fault);
 
 /* Reads the next frame. Returns false at the end, or after a fault. */
 bool message_next(Message *message);

@@ -208,8 +208,9 @@ static void connect_to(Sqlite *db, const char *path)
                  "PRAGMA secure_delete = FAST; PRAGMA cache_size = -%d; PRAGMA synchronous = FULL",
                  CACHE_KIB);
     if (db->base.created) {
-        sqlite_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                        "PRAGMA ignore_check_constraints = ON; PRAGMA threads = 1");
+        /* A load only appends, and index sorts are quicker in runs that fit the CPU's cache. */
+        sqlite_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA threads = 2;"
+                        "PRAGMA ignore_check_constraints = ON; PRAGMA cache_size = -2000");
     }
 }
 

@@ -205,7 +205,8 @@ DbCursor *sqlite_query(Db *base, const char *sql, const Value *parameters, int c
     for (int i = 0; i < count; i++) {
         statement_bind(statement, i + 1, &parameters[i]);
     }
-    if (base->script != NULL && !sqlite3_stmt_readonly(statement->handle)) {
+    if (base->script != NULL && !sqlite3_stmt_readonly(statement->handle) &&
+        !g_str_has_prefix(sql, "PRAGMA")) {
         char *expanded = sqlite3_expanded_sql(statement->handle);
         json_array_append_new(base->script, json_of_text(expanded));
         sqlite3_free(expanded);

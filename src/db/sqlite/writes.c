@@ -36,8 +36,13 @@ static WriteResult run(Sqlite *db, Statement *statement, const Table *table, boo
         }
         bool duplicate = code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY ||
                          code == SQLITE_CONSTRAINT_ROWID;
-        result = reject(db, duplicate ? WRITE_DUPLICATE : WRITE_REJECTED, table,
-                        sqlite3_errmsg(db->connection));
+        g_autofree char *message = g_strdup(sqlite3_errmsg(db->connection));
+        /* A function's error may go on to quote a value, from any row that a trigger read. */
+        if ((code & 0xff) == SQLITE_ERROR) {
+            message[strcspn(message, "'\":")] = '\0';
+        }
+        result =
+            reject(db, duplicate ? WRITE_DUPLICATE : WRITE_REJECTED, table, g_strchomp(message));
     }
     db_release((DbCursor *)statement);
     return result;
