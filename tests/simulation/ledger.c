@@ -279,6 +279,14 @@ static void audit_nothing_is_invented(const World *world, const GArray *final)
     }
 }
 
+/* A delete follows its row to a new key, so a key is owed only while nobody deletes the row. */
+static bool is_key_of_deleted_row(const Ledger *ledger, const Fact *fact)
+{
+    Fact row = {fact->table, fact->tag, COLUMN_TAG, .value = fact->tag};
+    return fact->column >= COLUMN_OWN && fact->column < COLUMN_OWN + fact->table->key_width &&
+           find_fact(ledger, ledger->retracted, &row, false) != NULL;
+}
+
 static void audit_nothing_vanished(const World *world, const GArray *final, const json_t *conflicts)
 {
     const Ledger *ledger = world->ledger;
@@ -290,7 +298,7 @@ static void audit_nothing_vanished(const World *world, const GArray *final, cons
         }
         if (find_fact(ledger, final, fact, false) == NULL &&
             find_fact(ledger, ledger->retracted, fact, true) == NULL &&
-            !is_logged(conflicts, fact, conflict_keeps)) {
+            !is_key_of_deleted_row(ledger, fact) && !is_logged(conflicts, fact, conflict_keeps)) {
             world_fail(world, "vanished", "%s wrote that %s; it is not in the data or in any log",
                        fact->author->name, fact_describe(fact));
         }
@@ -311,6 +319,12 @@ static void audit_deletes(const World *world, const Rows *rows, const json_t *co
     }
 }
 
+/* Two edits that beat one delete can each bring the row back, under different keys. */
+static bool conflict_revives(const json_t *conflict, const Fact *fact)
+{
+    return conflict_says(conflict, "kind", "overwritten") && conflict_keeps_delete(conflict, fact);
+}
+
 void ledger_audit(const World *world, const Rows *rows, const json_t *conflicts)
 {
     Ledger *ledger = world->ledger;
@@ -319,7 +333,8 @@ void ledger_audit(const World *world, const Rows *rows, const json_t *conflicts)
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
         const char *tag = row->values[COLUMN_TAG];
-        if (rows_find(rows, tag) != row && !has_several_tags(ledger, tag)) {
+        if (rows_find(rows, tag) != row && !has_several_tags(ledger, tag) &&
+            !is_logged(conflicts, &(Fact){row->table, .tag = tag}, conflict_revives)) {
             world_fail(world, "doubled", "%s %s is there twice", row->table->name, tag);
         }
     }

@@ -78,17 +78,20 @@ static const char *text_of(const json_t *conflict, const char *field)
 }
 
 /* A client edits only rows that it holds, so wherever such a row has gone since, an update that
- * cannot move it or attach it to anything is allowed. */
+ * cannot move it or attach it to anything is allowed. In a withdrawn territory that is promised
+ * only for edits that were pending at the time. Lower logs also hold refusals passed down for a
+ * branch's whole change, so only the head office's is judged. */
 static bool is_wrongly_forbidden(const World *world, const Site *site, const json_t *conflict)
 {
-    if (site->read_only || strcmp(text_of(conflict, "kind"), "forbidden") != 0 ||
+    if (site->server != NULL || strcmp(text_of(conflict, "kind"), "forbidden") != 0 ||
         strcmp(text_of(conflict, "operation"), "update") != 0 ||
         (world->scenario.products_go_down && strcmp(text_of(conflict, "table"), "product") == 0)) {
         return false;
     }
     for (unsigned i = 0; i < world->site_count; i++) {
         const Site *client = &world->sites[i];
-        if (client->read_only && strcmp(text_of(conflict, "client"), client->name) == 0) {
+        if ((client->read_only || client->narrowed) &&
+            strcmp(text_of(conflict, "client"), client->name) == 0) {
             return false;
         }
     }

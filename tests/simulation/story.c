@@ -81,7 +81,7 @@ static void set_rules(World *world, Random *random)
     }
     g_autofree char *config = scenario_config(&world->scenario, head->rules);
     g_autofree char *path = g_build_filename(world->plan->folder, "syncline.yaml", NULL);
-    if (!g_file_set_contents_full(path, config, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL)) {
+    if (!g_file_set_contents_full(path, config, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL)) {
         g_error("cannot write %s", path);
     }
     world_trace(world, "init hq with\n%s", config);
@@ -103,6 +103,7 @@ static void change_grant(World *world, Site *client, Random *random)
             grant |= world->sites[i].granted;
         }
     }
+    client->narrowed |= (client->granted & ~grant) != 0;
     client->granted = grant;
     client->ever_granted |= grant;
     client->surely_held &= grant;

@@ -50,6 +50,7 @@ struct Site {
     unsigned granted;      /* territories */
     unsigned ever_granted; /* at any time so far */
     unsigned surely_held;  /* granted, and known to have arrived */
+    bool narrowed;         /* a territory has been withdrawn */
     unsigned rules;        /* every customer rule that may be in force here */
     bool rules_are_current;
     unsigned syncs_running;
