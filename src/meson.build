@@ -12,6 +12,7 @@ library_sources = files(
   'apply/implied.c',
   'apply/keys.c',
   'apply/local_rows.c',
+  'apply/relay.c',
   'capture/fold.c',
   'capture/net.c',
   'client/clone.c',

@@ -82,6 +82,13 @@ static void prepare_server(Node *node, json_t *given_config, bool prepared)
     }
     g_autoptr(json_t) stored = node_load(node, "config"), old_shape = json_incref(node->shape);
     const json_t *config = given_config != NULL ? given_config : stored;
+    if (given_config != NULL && json_object_get(config, "map") == NULL &&
+        shape_has_territories(old_shape)) {
+        fault_misuse(
+            node->fault, "if that is meant, write \"others: all\" in it",
+            "%s is empty, which would drop the territory rules and give every client every row",
+            json_get_text(config, "file"));
+    }
     g_autoptr(json_t) shape = plan(node, config);
     if (!fault_ok(node->fault)) {
         return;

@@ -23,6 +23,7 @@ static void check_nothing_is_lost(Node *node)
 /* A server that cannot be reached keeps the client's name until it is revoked. */
 static void say_goodbye(Node *node)
 {
+    node->state.serves = false;
     g_autoptr(Link) link = link_open(node, node->state.server);
     if (link != NULL) {
         link_notify(link, link_header(node, "leave"));
@@ -48,8 +49,9 @@ json_t *admin_remove(Node *node, bool force)
     if (!fault_ok(node->fault)) {
         return NULL;
     }
+    json_t *report = json_pack("{ss}", "role", node_role(node));
     if (node_is_client(node)) {
         say_goodbye(node);
     }
-    return json_pack("{ss}", "role", node_role(node));
+    return report;
 }

@@ -12,7 +12,7 @@ static void count_change(void *count, Change *change)
 int64_t admin_count_pending(Node *node)
 {
     const State *state = &node->state;
-    int64_t count = json_get_integer(state->batch, "rows");
+    int64_t count = json_get_integer(state->batch, "rows") + state->relayed_rows;
     net_changes(node->db, node->schema, node->scratch,
                 node_is_client(node) ? state->batched_sequence : state->published_sequence,
                 (NetVisitor){count_change, NULL, &count});

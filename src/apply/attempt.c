@@ -228,7 +228,7 @@ static void insert_over(Attempt *attempt, const Value *current)
         (merge.server_loses && constraints_has_children(attempt, current))) {
         refuse_attempt(attempt, CONFLICT_KEY_TAKEN, &change->table->key,
                        "another row already has this key");
-    } else if (constraints_check_dependence(attempt, NULL, change->after)) {
+    } else {
         write_merge(attempt, current, NULL, &merge);
     }
 }
@@ -241,15 +241,14 @@ static void apply_insert(Attempt *attempt)
     g_autofree Value *current = db_read_row(db, table, attempt->change->after, WANT_SYNCED);
     if (current == NULL) {
         insert_row(attempt);
-    } else if (applier->in_trial) {
-        insert_over(attempt, current);
-    } else if (attempt->change->flags & CHANGE_ASSIGNED) {
+    } else if (!applier->in_trial && (attempt->change->flags & CHANGE_ASSIGNED)) {
         /* A trigger has inserted a row since the keys were allocated. */
         keymap_reallocate(applier->keys, attempt->sent);
         row_overlay(attempt->change->after, attempt->sent->after, table->width);
         keymap_translate_after(applier->keys, attempt->change);
         insert_row(attempt);
-    } else if (changeset_find(applier->changes, table, current, &attempt->blocker)) {
+    } else if (!applier->in_trial &&
+               changeset_find(applier->changes, table, current, &attempt->blocker)) {
         /* The sender removed or moved that row, so this is another one. */
         attempt->verdict = VERDICT_BLOCKED;
         if (!applier_is_open(applier, buffer_slice(&attempt->blocker))) {

@@ -321,7 +321,7 @@ static int64_t next_key(KeyMap *map, const Table *table, int64_t sent_key, bool 
     return (int64_t)key;
 }
 
-static void renumber(KeyMap *map, const Table *table, int64_t sent_key, int64_t key)
+void keymap_renumber(KeyMap *map, const Table *table, int64_t sent_key, int64_t key)
 {
     g_auto(Buffer) name = {0};
     Value sent = value_integer(sent_key);
@@ -343,7 +343,7 @@ void keymap_allocate(KeyMap *map, bool keep_free)
         if (key > keymap_high_water(map, table) && !keep_free) {
             keymap_raise_high_water(map, table, key);
         } else if (!keep_free || is_stored(map, table, key)) {
-            renumber(map, table, key, next_key(map, table, key, keep_free));
+            keymap_renumber(map, table, key, next_key(map, table, key, keep_free));
         }
     }
 }
@@ -354,5 +354,5 @@ void keymap_reallocate(KeyMap *map, const Change *sent)
     Db *db = map->node->db;
     int64_t key = sent->after[table->key.at[0]].integer;
     keymap_raise_high_water(map, table, db->driver->highest_key(db, table));
-    renumber(map, table, key, next_key(map, table, key, true));
+    keymap_renumber(map, table, key, next_key(map, table, key, true));
 }

@@ -42,5 +42,7 @@ int64_t keymap_high_water(const KeyMap *map, const Table *table);
 /* Settles every assigned key, keeping their order. With `keep_free`, an unused key stays. */
 void keymap_allocate(KeyMap *map, bool keep_free);
 
+void keymap_renumber(KeyMap *map, const Table *table, int64_t sent_key, int64_t key);
+
 /* Gives a new key to an assigned insert whose key was taken in the meantime. */
 void keymap_reallocate(KeyMap *map, const Change *sent);

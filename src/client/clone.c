@@ -71,7 +71,7 @@ static int64_t load_rows(Node *node, Reply *reply)
         if (message->type != FRAME_SEGMENT) {
             continue;
         }
-        node_progress(node, "Writing", message->bytes, reply->bytes);
+        node_progress(node, "Writing", reply->bytes > 0 ? message->bytes : (uint64_t)rows, reply->bytes);
         segment_reader_feed(reader, message->type, buffer_slice(&message->payload));
         const Table *table = NULL;
         for (const Change *change; (change = segment_reader_next(reader)) != NULL; rows++) {

@@ -118,8 +118,8 @@ void download_accept_header(Node *node, const json_t *header)
     state->ticket = json_incref(json_object_get(header, "ticket"));
     state->read_only = json_get_flag(header, "read_only");
     state->last_batch = MAX(state->last_batch, json_get_integer(header, "last_batch"));
-    if (!json_is_object(state->ticket)) {
-        frame_damaged(node->fault, "it has no ticket");
+    if (!json_is_object(state->ticket) || strcmp(json_get_text(header, "instance"), state->id) != 0) {
+        frame_damaged(node->fault, "it answers another request");
     }
 }
 
@@ -146,6 +146,12 @@ static void write_rows(Download *download, Reply *reply)
     reconcile(download, false);
     download_raise_sequences(node, reply->header);
 
+    /* What came from above goes on down, and never back up. */
+    if (node->state.serves) {
+        node->state.batched_sequence = node_log_end(node);
+        publish(node, true);
+    }
+
     g_autoptr(json_t) basis = json_incref(node->state.ticket);
     outbox_clear(node);
     download_accept_header(node, reply->header);
@@ -157,7 +163,7 @@ void download(Node *node, Reply *reply, Tally *tally)
     const json_t *header = reply->header;
     State *state = &node->state;
     if (strcmp(json_get_text(header, "batch"), json_get_text(state->batch, "stamp")) != 0 ||
-        g_strcmp0(json_get_text(header, "name"), state->name) != 0 ||
+        
         g_strcmp0(json_get_text(header, "server_id"), state->server_id) != 0) {
         frame_damaged(node->fault, "it answers another request");
         return;
@@ -177,7 +183,8 @@ void download(Node *node, Reply *reply, Tally *tally)
     }
     g_autoptr(Store) edit_set = store_new(node->scratch), outcome = store_new(node->scratch),
                      own = store_new(node->scratch), results = store_new(node->scratch);
-    Download work = {node, tally, tracker_new(node), edit_set, outcome, own, .results = results};
+    g_autoptr(KeyMap) keys = keymap_new(node);
+ Download work = {node, tally, tracker_new(node), edit_set, outcome, own, results, .keys = keys};
     if (edits != NULL) {
         load_edits(&work, edits);
     }
@@ -186,9 +193,5 @@ void download(Node *node, Reply *reply, Tally *tally)
     buffer_clear(&work.name);
     buffer_clear(&work.packed);
 
-    /* What came from above goes on down, and never back up. */
-    if (state->serves) {
-        state->batched_sequence = node_log_end(node);
-        publish(node, true);
-    }
+    
 }

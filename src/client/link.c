@@ -1,5 +1,6 @@
 #include "client/link.h"
 
+#include "apply/relay.h"
 #include "client/outbox.h"
 #include "server/answer.h"
 
@@ -39,14 +40,14 @@ void link_close(Link *link)
     }
 }
 
-json_t *link_header(const Node *node, const char *type)
+json_t *link_header(Node *node, const char *type)
 {
     const State *state = &node->state;
-    return json_pack("{ss ss? ss? ss? sI sO* sO* sI}", "type", type, "server_id", state->server_id,
+    return json_pack("{ss ss? ss? ss? sI sO* sO* sI sI}", "type", type, "server_id", state->server_id,
                      "name", state->name, "instance", state->id, "generation",
                      (json_int_t)state->generation, "ticket", state->ticket, "basis",
                      json_object_get(state->batch, "basis"), "last_conflict",
-                     (json_int_t)state->last_conflict);
+                     (json_int_t)state->last_conflict, "oldest_ticket", (json_int_t)relay_oldest_ticket(node));
 }
 
 FILE *link_prepare(Link *link, json_t *header)

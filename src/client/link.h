@@ -27,7 +27,7 @@ void link_close(Link *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_close)
 
 /* The header of a request from an existing client, without its batch. */
-json_t *link_header(const Node *node, const char *type);
+json_t *link_header(Node *node, const char *type);
 
 /* Spools a request, and takes `header`. If that names a batch, the outbox is read in the open
  * transaction. Returns NULL after a fault. */

@@ -1,5 +1,6 @@
 #include "client/outbox.h"
 
+#include "apply/relay.h"
 #include "capture/net.h"
 #include "model/merge.h"
 #include "node/conflicts.h"
@@ -12,7 +13,8 @@ static void store_frame(void *context, FrameType type, Slice payload)
 {
     BatchWriter *writer = context;
     db_run(writer->node->db, "INSERT INTO syncline_outbox VALUES (?, ?, ?)",
-           DB_PARAMETERS(value_integer(writer->parts++), value_integer(type), value_blob(payload)));
+           DB_PARAMETERS(value_integer(writer->parts), value_integer(type), value_blob(payload)));
+ writer->parts++;
 }
 
 void batch_start(BatchWriter *writer, Node *node, const FrameSink *sink)
@@ -53,6 +55,11 @@ void batch_add_log(BatchWriter *writer)
     node_trim_log(node);
 }
 
+void batch_add_relayed(BatchWriter *writer, KeyMap *keys)
+{
+    writer->relay_basis = relay_drain(writer->node, keys, add_net_change, writer);
+}
+
 void batch_finish(BatchWriter *writer)
 {
     segment_writer_flush(writer->segments);
@@ -65,9 +72,9 @@ void outbox_seal(BatchWriter *writer, json_t *basis)
     batch_finish(writer);
     if (writer->rows > 0) {
         g_autofree char *stamp = node_random_id(writer->node);
-        state->batch = json_pack("{sI ss sI sO*}", "number", (json_int_t)++state->last_batch,
-                                 "stamp", stamp, "rows", (json_int_t)writer->rows, "basis", basis);
-    }
+        state->batch = json_pack("{sI ss sI sO* sO*}", "number", (json_int_t)++state->last_batch,
+                                 "stamp", stamp, "rows", (json_int_t)writer->rows, "basis", basis, "relay_basis", writer->relay_basis); }
+ g_clear_pointer(&writer->relay_basis, json_decref);
 }
 
 bool outbox_log_has_edits(Node *node)

@@ -1,8 +1,7 @@
 /* The one batch that a client has made and not yet had answered. */
 #pragma once
 
-#include "model/change.h"
-#include "node/node.h"
+#include "apply/keys.h"
 #include "wire/segment.h"
 
 /* Collects changes as a batch's frames. */
@@ -10,6 +9,7 @@ typedef struct {
     Node *node;
     SegmentWriter *segments;
     int64_t rows, parts;
+ json_t *relay_basis;
 } BatchWriter;
 
 /* Starts a batch that goes to `sink`, or if that is NULL into the empty outbox. The writer must
@@ -19,6 +19,8 @@ void batch_add(BatchWriter *writer, const Change *change);
 
 /* Adds the edits that no batch has yet, and drops them from the log. */
 void batch_add_log(BatchWriter *writer);
+/* Adds what a middle tier has to pass on, translated through `keys` unless that is NULL. */
+void batch_add_relayed(BatchWriter *writer, KeyMap *keys);
 void batch_finish(BatchWriter *writer);
 
 /* Finishes a batch in the outbox and numbers it, unless it is empty. `basis` is the ticket that

@@ -49,16 +49,15 @@ static void load_keys(Download *download, KeyMap *keys, const json_t *high_water
     }
 }
 
-static void rehearse(Download *download, const json_t *high_water)
+static void rehearse(Download *download)
 {
     Node *node = download->node;
     node->db->driver->set_writer(node->db, node->schema, WRITER_BARE, false);
     db_start_trial(node->db);
     reconcile(download, true);
-    g_autoptr(KeyMap) keys = keymap_new(node);
-    load_keys(download, keys, high_water);
+    
     g_autoptr(Applier) applier = applier_new(
-        node, APPLY_REPLAY, keys, (ApplyHooks){.settled = note_result, .context = download});
+        node, APPLY_REPLAY, download->keys, (ApplyHooks){.settled = note_result, .context = download});
     StoreCursor cursor = store_cursor(download->edits);
     while (store_next(&cursor)) {
         g_autofree Change *edit = change_unpack(node->schema, cursor.value);
@@ -101,10 +100,13 @@ static bool include_result(Download *download, Tracked *tracked, Change **result
 
 void replay_edits(Download *download, const json_t *high_water)
 {
+    if (!store_is_empty(download->edits) || download->node->state.relayed_rows > 0) {
+        load_keys(download, download->keys, high_water);
+    }
     if (store_is_empty(download->edits)) {
         return;
     }
-    rehearse(download, high_water);
+    rehearse(download);
     g_auto(StoreCursor) cursor = store_cursor(download->tracker.rows);
     while (store_next(&cursor)) {
         g_autofree Tracked *tracked = tracked_unpack(download->node->schema, cursor.value);
@@ -130,5 +132,6 @@ void replay_seal(Download *download, json_t *basis)
             batch_add(&batch, change);
         }
     }
-    outbox_seal(&batch, basis);
+    batch_add_relayed(&batch, download->keys);
+ outbox_seal(&batch, basis);
 }

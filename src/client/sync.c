@@ -38,11 +38,13 @@ static Round run_round(Link *link, const char *address, Tally *tally, bool *conf
     if (!node_begin(node, true)) {
         return ROUND_FAILED;
     }
-    bool has_edits = outbox_log_has_edits(node), behind = has_edits && state->batch != NULL;
+    bool has_edits = outbox_log_has_edits(node) || state->relayed_rows > 0;
+ bool behind = has_edits && state->batch != NULL;
     if (has_edits && !behind) {
         BatchWriter batch;
         batch_start(&batch, node, NULL);
         batch_add_log(&batch);
+ batch_add_relayed(&batch, NULL);
         outbox_seal(&batch, NULL);
     }
     g_autoptr(json_t) header = link_header(node, "sync");
@@ -110,7 +112,7 @@ json_t *client_sync(Node *node, const char *server)
     }
     return json_pack("{sI sI sI sI sI sI sI sI sI}", "sent", (json_int_t)tally.sent, "received",
                      (json_int_t)tally.received, "conflicts",
-                     (json_int_t)(node->conflicts_logged + tally.won), "renumbered",
+                     (json_int_t)node->conflicts_logged + tally.won, "renumbered",
                      (json_int_t)tally.renumbered, "evicted", (json_int_t)tally.evicted,
                      "bytes_sent", (json_int_t)link->bytes_sent, "bytes_received",
                      (json_int_t)link->bytes_received, "level",

@@ -20,11 +20,6 @@ void db_close(Db *db)
     }
 }
 
-bool db_next(DbCursor *cursor)
-{
-    return cursor != NULL && fault_ok(cursor->db->fault) && cursor->db->driver->next(cursor);
-}
-
 void db_release(DbCursor *cursor)
 {
     if (cursor != NULL) {

@@ -149,7 +149,10 @@ void db_close(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
 
 /* A cursor is NULL after a fault, which these accept. */
-bool db_next(DbCursor *cursor);
+static inline bool db_next(DbCursor *cursor)
+{
+    return cursor != NULL && fault_ok(cursor->db->fault) && cursor->db->driver->next(cursor);
+}
 void db_release(DbCursor *cursor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DbCursor, db_release)
 

@@ -27,6 +27,7 @@ typedef enum {
     CHANGE_FOREIGN = 1 << 9,    /* its key is taken by a row that the sender does not hold */
     CHANGE_UNCHANGED = 1 << 10, /* touched, but only to point it at a reused key */
     CHANGE_REKEYS = 1 << 11,    /* its sender changed the key */
+    CHANGE_RELAYED = 1 << 12,   /* made below a middle tier, to a row that has left that tier */
 } ChangeFlag;
 
 /* `before` has the key and the old values of what changed; for a delete, the whole row. `after`

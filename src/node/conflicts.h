@@ -18,6 +18,7 @@ typedef enum {
     CONFLICT_LOCAL_VALUES,
     CONFLICT_REPLAYED,
     CONFLICT_UNFIT,
+    CONFLICT_RELAYED, /* no loss, and never logged: a middle tier passes the change on */
 } ConflictKind;
 
 extern const char *const conflict_kind_names[];

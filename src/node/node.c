@@ -42,6 +42,8 @@ static const Field fields[] = {
     FIELD(batched_sequence, INTEGER),
     FIELD(last_conflict, INTEGER),
     FIELD(read_only, INTEGER),
+    FIELD(relayed_rows, INTEGER),
+    FIELD(relay_ticket, JSON),
 };
 
 /* Replaces every field with what `json`, which may be NULL, has for it. */

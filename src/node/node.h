@@ -37,6 +37,9 @@ typedef struct {
     int64_t batched_sequence; /* how far the log has gone into batches */
     int64_t last_conflict;    /* the server's id of the last one received */
     int64_t read_only;
+
+    int64_t relayed_rows; /* waiting in syncline_relay */
+    json_t *relay_ticket; /* the oldest that they were made under */
 } State;
 
 typedef struct {

@@ -61,9 +61,10 @@ static void send_changes(const Exchange *exchange, json_t *ticket, const Territo
     Node *node = exchange->node;
     const Client *client = exchange->client;
     const json_t *batch = json_object_get(exchange->header, "batch");
-    json_t *header = json_pack(
-        "{ss sO sb sI so}", "name", client->name, "ticket", ticket, "read_only", client->read_only,
-        "last_batch", (json_int_t)client->last_batch, "high_water", history_high_waters(node));
+    json_t *header =
+        json_pack("{ss ss sO sb sI so}", "name", client->name, "instance", client->instance,
+                  "ticket", ticket, "read_only", client->read_only, "last_batch",
+                  (json_int_t)client->last_batch, "high_water", history_high_waters(node));
     if (grant_changed(exchange) ||
         json_get_integer(exchange->header, "generation") != node->state.generation) {
         json_object_update_new(header,
@@ -214,8 +215,7 @@ static bool recognise(Exchange *exchange)
     }
     exchange->ticket = ticket_find(node, exchange->client, claimed);
     if (exchange->ticket != NULL) {
-        ticket_confirm(node, exchange->client, exchange->ticket, json_object_get(header, "basis"),
-                       json_get_integer(header, "last_conflict"));
+        ticket_confirm(node, exchange->client, exchange->ticket, header);
     } else if (json_get_integer(claimed, "serial") >= exchange->client->confirmed_ticket) {
         fault_set(node->fault,
                   "if the server was restored from a backup, clone a new client and "

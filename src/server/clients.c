@@ -196,8 +196,9 @@ json_t *ticket_issue(Node *node, Client *client, bool fresh)
                                       value_text(grant)));
     if (stamp == NULL) {
         stamp = node_random_id(node);
+        client->last_ticket++;
         db_run(node->db, "INSERT INTO syncline_ticket VALUES (?, ?, ?, ?, ?, 0)",
-               DB_PARAMETERS(name, value_integer(++client->last_ticket), value_text(stamp), level,
+               DB_PARAMETERS(name, value_integer(client->last_ticket), value_text(stamp), level,
                              value_text(grant)));
         client_save(node, client);
     }
@@ -213,9 +214,10 @@ void ticket_count_batch(Node *node, const Client *client, const Ticket *ticket)
            DB_PARAMETERS(value_text(client->name), value_integer(ticket->serial)));
 }
 
-void ticket_confirm(Node *node, Client *client, const Ticket *ticket, const json_t *basis,
-                    int64_t last_conflict)
+void ticket_confirm(Node *node, Client *client, const Ticket *ticket, const json_t *request)
 {
+    int64_t last_conflict = json_get_integer(request, "last_conflict");
+    int64_t oldest = json_get_integer(request, "oldest_ticket");
     if (ticket->serial < client->confirmed_ticket) {
         return;
     }
@@ -230,8 +232,9 @@ void ticket_confirm(Node *node, Client *client, const Ticket *ticket, const json
            " WHERE name = ? AND delivered_conflict < ?",
            DB_PARAMETERS(value_integer(last_conflict), name, value_integer(last_conflict)));
     db_run(db, "DELETE FROM syncline_ticket WHERE client = ? AND serial < ? AND serial <> ?",
-           DB_PARAMETERS(name, value_integer(ticket->serial),
-                         value_integer(json_get_integer(basis, "serial"))));
+           DB_PARAMETERS(
+               name, value_integer(oldest > 0 ? MIN(oldest, ticket->serial) : ticket->serial),
+               value_integer(json_get_integer(json_object_get(request, "basis"), "serial"))));
     if (ticket->serial > client->confirmed_ticket) {
         client->confirmed_ticket = ticket->serial;
         client_save(node, client);

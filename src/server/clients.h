@@ -50,9 +50,8 @@ bool client_name_is_valid(const char *name, Fault *fault);
 json_t *ticket_issue(Node *node, Client *client, bool fresh);
 void ticket_count_batch(Node *node, const Client *client, const Ticket *ticket);
 
-/* The client now holds what the ticket says. Older tickets go, except `basis`, which may be NULL.
- */
-void ticket_confirm(Node *node, Client *client, const Ticket *ticket, const json_t *basis,
-                    int64_t last_conflict);
+/* The client now holds what the ticket says. Older tickets go, except those that `request`, the
+ * header that names it, still needs. */
+void ticket_confirm(Node *node, Client *client, const Ticket *ticket, const json_t *request);
 
 json_t *clients_report(Node *node);

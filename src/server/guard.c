@@ -7,19 +7,24 @@ struct Guard {
     Node *node;
     const Client *client;
     const GPtrArray *tickets;
+    const Ticket *relay_basis;
     KeyMap *keys;
     Territories *own; /* its grant, and what was withdrawn since its edits were made */
     Atlas *atlas;
     Store *linked; /* by reference name: rows that the batch links to one of `own` */
     Buffer name;
+    bool relayed;    /* the change being screened was passed on by a middle tier */
+    bool must_relay; /* it concerns a row that has left this one */
 };
 
-Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets, KeyMap *keys)
+Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets,
+                 const Ticket *relay_basis, KeyMap *keys)
 {
     Guard *guard = g_new0(Guard, 1);
     *guard = (Guard){node,
                      client,
                      tickets,
+                     relay_basis,
                      keys,
                      territories_new(),
                      atlas_new(node),
@@ -70,14 +75,10 @@ void guard_notice(Guard *guard, const Change *sent)
     }
 }
 
-/* Whether the client holds the row, or held it when it last synced. */
-static bool holds(Guard *guard, const Table *table, const Value *row)
+/* Whether the client held, when it last synced, a row that is `now` in these territories. */
+static bool has_held(Guard *guard, const Table *table, const Value *row, const Territories *now)
 {
-    if (!table_is_territorial(table)) {
-        return true;
-    }
-    g_autoptr(Territories) now = atlas_locate(guard->atlas, table, row);
-    bool held = territories_reach(guard->client->grant, now);
+    bool held = false;
     for (guint i = 0; !held && i < guard->tickets->len; i++) {
         const Ticket *ticket = g_ptr_array_index(guard->tickets, i);
         g_autoptr(Territories) then = territories_new();
@@ -85,7 +86,33 @@ static bool holds(Guard *guard, const Table *table, const Value *row)
         moves_rewind(guard->node, ticket->level, table, row, then);
         held = territories_reach(ticket->territories, then);
     }
+    if (!held && guard->relayed && guard->relay_basis != NULL) {
+        g_autoptr(Territories) since = territories_new();
+        territories_add_all(since, now);
+        moves_add_left(guard->node, guard->relay_basis->level, table, row, since);
+        held = territories_reach(guard->relay_basis->territories, since) ||
+               territories_reach(guard->own, since);
+    }
     return held;
+}
+
+static bool holds(Guard *guard, const Table *table, const Value *row)
+{
+    if (!table_is_territorial(table)) {
+        return true;
+    }
+    g_autoptr(Territories) now = atlas_locate(guard->atlas, table, row);
+    return territories_reach(guard->client->grant, now) || has_held(guard, table, row, now);
+}
+
+/* Whether a row that this middle tier lacks is one that the client held, and that moved away. */
+static bool has_left(Guard *guard, const Table *table, const Value *key)
+{
+    g_autoptr(Territories) nowhere = territories_new();
+    bool left = node_is_client(guard->node) && table_is_territorial(table) &&
+                table_key_usable(table, key) && has_held(guard, table, key, nowhere);
+    guard->must_relay |= left;
+    return left;
 }
 
 typedef enum {
@@ -109,7 +136,10 @@ static Parent judge_parent(Guard *guard, const ForeignKey *reference, const Chan
     }
     g_autofree Value *parent = db_read_parent(guard->node->db, reference, row, WANT_SYNCED);
     if (parent == NULL) {
-        return PARENT_NONE;
+        parent = table_new_row(reference->parent);
+        columns_pick(&reference->columns, row, tuple);
+        columns_place(&reference->parent_columns, tuple, parent);
+        return has_left(guard, reference->parent, parent) ? PARENT_HELD : PARENT_NONE;
     }
     return holds(guard, reference->parent, parent) ? PARENT_HELD : PARENT_FOREIGN;
 }
@@ -167,6 +197,20 @@ static bool screen_references(Guard *guard, const Change *sent, const Change *ch
     return true;
 }
 
+/* A link row gives its parent a territory, so changing it is changing the parent. */
+static bool holds_linked_rows(Guard *guard, const Table *table, const Value *link)
+{
+    FOR_EACH (ForeignKey, reference, table->references) {
+        g_autofree Value *parent =
+            atlas_is_link(reference) ? db_read_parent(guard->node->db, reference, link, WANT_SYNCED)
+                                     : NULL;
+        if (parent != NULL && !holds(guard, reference->parent, parent)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool screen_territories(Guard *guard, Change *sent, const Change *change, Refusal *refusal)
 {
     const Table *table = change->table;
@@ -174,7 +218,8 @@ static bool screen_territories(Guard *guard, Change *sent, const Change *change,
         (change->flags & CHANGE_GONE)
             ? NULL
             : db_read_row(guard->node->db, table, change_subject(change), WANT_SYNCED);
-    bool foreign = current != NULL && !holds(guard, table, current);
+    bool foreign = current != NULL &&
+                   !(holds(guard, table, current) && holds_linked_rows(guard, table, current));
     if (change->op == OP_INSERT) {
         sent->flags |= foreign ? CHANGE_FOREIGN : 0;
         return screen_references(guard, sent, change, NULL, refusal) &&
@@ -186,17 +231,20 @@ static bool screen_territories(Guard *guard, Change *sent, const Change *change,
         return refuse(refusal, CONFLICT_FORBIDDEN, NULL,
                       "the row is not in this client's territories");
     }
+    bool left =
+        current == NULL && !(change->flags & CHANGE_GONE) && has_left(guard, table, change->before);
     if (change->op == OP_DELETE) {
         return true;
     }
-    if (current != NULL) {
-        return screen_references(guard, sent, change, current, refusal);
+    if (current != NULL || left) {
+        return screen_references(guard, sent, change, left ? change->before : current, refusal);
     }
     /* The edit may beat the delete only if the client could have inserted the row. */
     if (!screen_references(guard, sent, change, NULL, refusal) ||
         !may_create(guard, sent, change)) {
         sent->flags |= CHANGE_FOREIGN;
     }
+    guard->must_relay = false;
     return true;
 }
 
@@ -209,5 +257,9 @@ bool guard_screen(Guard *guard, Change *sent, const Change *change, Refusal *ref
         return refuse(refusal, CONFLICT_FORBIDDEN, NULL,
                       "the table has \"direction: down\", so clients may not write to it");
     }
-    return guard->own->all || screen_territories(guard, sent, change, refusal);
+    guard->relayed = change->flags & CHANGE_RELAYED;
+    guard->must_relay = false;
+    return guard->own->all || (screen_territories(guard, sent, change, refusal) &&
+                               (!guard->must_relay ||
+                                refuse(refusal, CONFLICT_RELAYED, NULL, "its row has moved away")));
 }

@@ -7,14 +7,16 @@
 
 typedef struct Guard Guard;
 
-/* `tickets` holds the Ticket of each state that the batch's edits may have been made in. The
+/* `tickets` holds the Ticket of each state that the batch's edits may have been made in.
+ * `relay_basis`, which may be NULL, is the oldest for those that a middle tier passes on. The
  * guard borrows its arguments. */
-Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets, KeyMap *keys);
+Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets,
+                 const Ticket *relay_basis, KeyMap *keys);
 void guard_free(Guard *guard);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guard, guard_free)
 
 /* Call for each change of the batch, as it was sent, before the first is screened. */
 void guard_notice(Guard *guard, const Change *sent);
 
-/* As ApplyHooks.screen. */
+/* As ApplyHooks.screen. A middle tier refuses as RELAYED what only its own server can apply. */
 bool guard_screen(Guard *guard, Change *sent, const Change *change, Refusal *refusal);

@@ -16,10 +16,10 @@ static void store_segment(void *context, FrameType type, Slice payload)
 {
     RunWriter *run = context;
     (void)type;
-    int64_t operation = segment_writer_operation(run->writer);
+    int64_t operation = segment_writer_operation(run->writer), number = (*run->segments)++;
     db_run(run->node->db, "INSERT INTO syncline_segment VALUES (?, ?, ?, ?)",
            DB_PARAMETERS(value_integer(run->node->state.level + 1),
-                         value_integer(operation << ORDINAL_OPERATION_SHIFT | (*run->segments)++),
+                         value_integer(operation << ORDINAL_OPERATION_SHIFT | number),
                          value_text(run->run), value_blob(payload)));
 }
 
@@ -53,8 +53,14 @@ void run_writer_finish(RunWriter *writer)
 
 void history_advance(Node *node)
 {
-    db_run(node->db, "INSERT INTO syncline_level VALUES (?, ?)",
-           DB_PARAMETERS(value_integer(++node->state.level), value_integer(node_clock_s())));
+    node->state.level++;
+    const json_t *held = node->state.ticket;
+    g_autoptr(json_t) ticket = json_pack("{sO* sO*}", "serial", json_object_get(held, "serial"),
+                                         "stamp", json_object_get(held, "stamp"));
+    g_autofree char *upstream = json_to_text(ticket);
+    db_run(node->db, "INSERT INTO syncline_level VALUES (?, ?, ?)",
+           DB_PARAMETERS(value_integer(node->state.level), value_integer(node_clock_s()),
+                         value_text(upstream)));
 }
 
 static void raise_floor(Node *node, int64_t level)

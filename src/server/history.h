@@ -18,7 +18,8 @@ RunWriter *run_writer_new(Node *node, int64_t *segments);
 void run_writer_add(RunWriter *writer, const char *run, const Change *change);
 void run_writer_finish(RunWriter *writer); /* frees it */
 
-/* Makes the level that has been written the current one. */
+/* Makes the level that has been written the current one. On a middle tier, it notes the ticket
+ * that was held before that level. */
 void history_advance(Node *node);
 
 /* Starts a level that no client can reach except by a snapshot. */

@@ -6,6 +6,7 @@
 #include "server/authors.h"
 #include "server/history.h"
 #include "server/router.h"
+#include "territory/atlas.h"
 
 typedef struct {
     Node *node;
@@ -56,10 +57,8 @@ static void record_keys(Publisher *publisher, Change *change)
 static bool is_link_table(const Table *table)
 {
     FOR_EACH (ForeignKey, reference, table->references) {
-        for (guint i = 0; i < reference->parent->rules->len; i++) {
-            if (table_rule(reference->parent, i)->reference == reference) {
-                return true;
-            }
+        if (atlas_is_link(reference)) {
+            return true;
         }
     }
     return false;

@@ -168,15 +168,10 @@ static void suspect_followers(Router *router, const Change *change, bool moved)
 static void suspect_linked(Router *router, const Change *change)
 {
     FOR_EACH (ForeignKey, reference, change->table->references) {
-        for (guint i = 0; i < reference->parent->rules->len; i++) {
-            const TerritoryRule *rule = table_rule(reference->parent, i);
-            for (int side = 0;
-                 rule->kind == RULE_THROUGH && rule->reference == reference && side < 2; side++) {
-                g_autofree Value *parent =
-                    db_read_parent(router->node->db, reference,
-                                   side ? change->after : change->before, WANT_SYNCED);
-                suspect(router, reference->parent, parent);
-            }
+        for (int side = 0; atlas_is_link(reference) && side < 2; side++) {
+            g_autofree Value *parent = db_read_parent(
+                router->node->db, reference, side ? change->after : change->before, WANT_SYNCED);
+            suspect(router, reference->parent, parent);
         }
     }
 }

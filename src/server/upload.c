@@ -1,5 +1,6 @@
 #include "server/upload.h"
 
+#include "apply/relay.h"
 #include "server/authors.h"
 #include "server/guard.h"
 #include "server/history.h"
@@ -20,6 +21,9 @@ typedef struct {
     bool replayed;
     int64_t seen_level;
     Store *outcome; /* by row name */
+    Store *relayed, *relayed_refs;
+    uint64_t relayed_count;
+    bool relaying; /* the change being refused is to be passed on instead */
     int64_t won, parts;
     Buffer name, packed;
 } Upload;
@@ -39,6 +43,16 @@ static void log_loss(void *context, const Conflict *loss)
 {
     Upload *upload = context;
     Conflict conflict = *loss;
+    upload->relaying =
+        loss->kind == CONFLICT_RELAYED ||
+        (loss->cause != 0 &&
+         store_get(upload->relayed_refs, (Slice){(const uint8_t *)&loss->cause, sizeof loss->cause},
+                   NULL));
+    if (upload->relaying) {
+        store_put(upload->relayed_refs, (Slice){(const uint8_t *)&loss->ref, sizeof loss->ref},
+                  (Slice){0});
+        return;
+    }
     if (loss->kind != CONFLICT_OVERWRITTEN) {
         conflict.client = upload->client->name;
         conflict_log(upload->node, &conflict);
@@ -51,6 +65,12 @@ static void log_loss(void *context, const Conflict *loss)
     authors_notify(upload->node, &conflict, upload->seen_level);
 }
 
+static void note_author(void *context, Change *change)
+{
+    const Upload *upload = context;
+    authors_record(upload->node, upload->client->name, change);
+}
+
 static void note_outcome(void *context, const Change *sent, const Change *change)
 {
     Upload *upload = context;
@@ -58,6 +78,10 @@ static void note_outcome(void *context, const Change *sent, const Change *change
     unsigned refused = change->flags & CHANGE_REFUSED;
     if (!refused) {
         authors_record(upload->node, upload->client->name, change);
+    } else if (upload->relaying) {
+        table_row_name(&upload->name, table, change_subject(sent));
+        buffer_ordered(&upload->name, upload->relayed_count++, 8);
+        store_put(upload->relayed, buffer_slice(&upload->name), change_pack(&upload->packed, sent));
     }
     if (sent->op == OP_INSERT &&
         (refused || columns_changed(&table->key, sent->after, change->after))) {
@@ -76,9 +100,10 @@ static void store_part(void *context, FrameType type, Slice payload)
     db_run(upload->node->db, "INSERT INTO syncline_outcome VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
            DB_PARAMETERS(value_text(upload->client->name),
                          value_text(json_get_text(upload->batch, "stamp")),
-                         value_integer(upload->parts++), value_integer(upload->node->state.level),
+                         value_integer(upload->parts), value_integer(upload->node->state.level),
                          value_integer(upload->won), value_integer(upload->client->last_batch),
                          value_integer(type), value_blob(payload)));
+    upload->parts++;
 }
 
 static void store_outcome(Upload *upload)
@@ -152,7 +177,12 @@ static void apply_new_batch(Upload *upload, const GPtrArray *tickets, Message *r
     Db *db = node->db;
     g_autoptr(KeyMap) keys = keymap_new(node);
     history_load_keys(node, upload->seen_level, keys);
-    g_autoptr(Guard) guard = upload->guard = guard_new(node, upload->client, tickets, keys);
+    g_autoptr(Ticket) relay_basis =
+        ticket_find(node, upload->client, json_object_get(upload->batch, "relay_basis"));
+    g_autoptr(Guard) guard = upload->guard =
+        guard_new(node, upload->client, tickets, relay_basis, keys);
+    g_autoptr(Store) relayed = upload->relayed = store_new(node->scratch);
+    g_autoptr(Store) relayed_refs = upload->relayed_refs = store_new(node->scratch);
     Applier *applier =
         applier_new(node, APPLY_UPLOAD, keys, (ApplyHooks){screen, log_loss, note_outcome, upload});
     read_batch(upload, applier, keys, request);
@@ -162,6 +192,8 @@ static void apply_new_batch(Upload *upload, const GPtrArray *tickets, Message *r
     db->driver->set_writer(db, node->schema, WRITER_APPLICATION, true);
     applier_run(applier);
     applier_free(applier);
+    relay_add(node, keys, relayed, relay_basis != NULL ? relay_basis->level : upload->seen_level,
+              note_author, upload);
     upload->won =
         db_integer(db, "SELECT count(*) FROM syncline_conflict WHERE id > ? AND +client IS NULL",
                    DB_PARAMETERS(value_integer(last_conflict)));

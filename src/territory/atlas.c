@@ -41,16 +41,24 @@ void atlas_free(Atlas *atlas)
     }
 }
 
-bool atlas_is_followed(const ForeignKey *reference)
+static bool has_rule(const Table *table, RuleKind kind, const ForeignKey *reference)
 {
-    const Table *child = reference->child;
-    for (guint i = 0; i < child->rules->len; i++) {
-        if (table_rule(child, i)->kind == RULE_FOLLOWS &&
-            table_rule(child, i)->reference == reference) {
+    for (guint i = 0; i < table->rules->len; i++) {
+        if (table_rule(table, i)->kind == kind && table_rule(table, i)->reference == reference) {
             return true;
         }
     }
     return false;
+}
+
+bool atlas_is_followed(const ForeignKey *reference)
+{
+    return has_rule(reference->child, RULE_FOLLOWS, reference);
+}
+
+bool atlas_is_link(const ForeignKey *reference)
+{
+    return has_rule(reference->parent, RULE_THROUGH, reference);
 }
 
 /* Names the parent of `reference` that `row`'s `columns` point at, unless one of them is NULL. */

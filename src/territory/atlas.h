@@ -24,3 +24,6 @@ char *atlas_own_territory(Db *db, const Table *table, const TerritoryRule *rule,
 
 /* Whether the foreign key's children go where their parent goes. */
 bool atlas_is_followed(const ForeignKey *reference);
+
+/* Whether its children are link rows, which give their parent territories. */
+bool atlas_is_link(const ForeignKey *reference);

@@ -40,8 +40,8 @@ void moves_record(Node *node, int64_t level, const Table *table, const Value *ro
     }
 }
 
-void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
-                  Territories *territories)
+static void go_back(Node *node, int64_t level, const Table *table, const Value *row,
+                    Territories *territories, bool undo_entries)
 {
     g_autofree char *key = record_key(table, row);
     g_autoptr(DbCursor) moves =
@@ -52,10 +52,22 @@ void moves_rewind(Node *node, int64_t level, const Table *table, const Value *ro
     while (db_next(moves)) {
         g_autofree char *entered = value_to_string(&moves->row[1]);
         guint position = 0;
-        if (entered != NULL &&
+        if (undo_entries && entered != NULL &&
             g_ptr_array_find_with_equal_func(territories->names, entered, g_str_equal, &position)) {
             g_ptr_array_remove_index(territories->names, position);
         }
         territories_take(territories, value_to_string(&moves->row[0]));
     }
+}
+
+void moves_add_left(Node *node, int64_t level, const Table *table, const Value *row,
+                    Territories *territories)
+{
+    go_back(node, level, table, row, territories, false);
+}
+
+void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
+                  Territories *territories)
+{
+    go_back(node, level, table, row, territories, true);
 }

@@ -7,6 +7,10 @@
 void moves_record(Node *node, int64_t level, const Table *table, const Value *row,
                   const Territories *before, const Territories *after);
 
+/* Adds every territory that the row has left since `level`. */
+void moves_add_left(Node *node, int64_t level, const Table *table, const Value *row,
+                    Territories *territories);
+
 /* Turns a row's present territories into those that it had at `level`. */
 void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
                   Territories *territories);

@@ -172,9 +172,8 @@ static void write_reals(BlockWriter *writer, Buffer *part)
     if (count == 0) {
         return;
     }
-    g_auto(Buffer) scaled = {0};
-    int64_t *units = (int64_t *)(void *)buffer_reserve(&scaled, part->size);
-    scaled.size = part->size;
+    g_auto(Buffer) scaled = {g_malloc(part->size), part->size, part->size};
+    int64_t *units = (int64_t *)(void *)scaled.data;
     for (unsigned places = 0; places <= PLACES_MAX; places++) {
         size_t done = 0;
         while (done < count && scale(bits[done], places, &units[done])) {

@@ -2,6 +2,24 @@
  * tables from these, and runs nothing in them that reaches beyond the table in question. */
 #include "db/sqlite/internal.h"
 
+/* An application may have registered collations and functions that no other program has. */
+static void check_portable(Db *db, const Table *table, const json_t *indexes)
+{
+    sqlite3 *empty = NULL;
+    sqlite3_open(":memory:", &empty);
+    int code = sqlite3_exec(empty, sqlite_table(table)->sql, NULL, NULL, NULL);
+    FOR_EACH_JSON (index, indexes) {
+        code =
+            code == SQLITE_OK ? sqlite3_exec(empty, json_as_text(index), NULL, NULL, NULL) : code;
+    }
+    if (code != SQLITE_OK) {
+        fault_misuse(db->fault, "give it \"skip: true\" in the config",
+                     "table \"%s\" needs its application's own code: %s", table->name,
+                     sqlite3_errmsg(empty));
+    }
+    sqlite3_close(empty);
+}
+
 json_t *sqlite_describe_table(Db *db, const Table *table)
 {
     json_t *indexes = json_array();
@@ -13,6 +31,7 @@ json_t *sqlite_describe_table(Db *db, const Table *table)
     while (db_next(rows)) {
         json_array_append_new(indexes, json_of_value(rows->row));
     }
+    check_portable(db, table, indexes);
     return json_pack("{ss so}", "table", sqlite_table(table)->sql, "indexes", indexes);
 }
 
@@ -185,9 +204,32 @@ void sqlite_adapt_table(Db *base, const json_t *entry, const json_t *omitted)
     }
 }
 
+/* The index's name may be taken by one of the client's own, or by that of a renamed table. */
+static char *with_free_name(Db *db, const char *sql)
+{
+    g_autofree Token *tokens = sql_tokens(sql);
+    const Token *on = token_find(tokens, "ON", 0);
+    if (on == tokens || on->kind == TOKEN_END) {
+        return g_strdup(sql);
+    }
+    g_autofree char *wanted = token_name(on - 1);
+    g_autoptr(GString) name = g_string_new(wanted);
+    while (db_any_row(db_query(db, "SELECT 1 FROM sqlite_schema WHERE name = ? COLLATE NOCASE",
+                               DB_PARAMETERS(value_text(name->str))))) {
+        g_string_append_c(name, '_');
+    }
+    if (strcmp(name->str, wanted) == 0) {
+        return g_strdup(sql);
+    }
+    GString *renamed = g_string_new_len(sql, on[-1].start - sql);
+    sql_add(renamed, "\"%w\" %s", name->str, on->start);
+    return g_string_free(renamed, FALSE);
+}
+
 void sqlite_create_indexes(Db *db, const json_t *entry)
 {
     FOR_EACH_JSON (index, json_object_get(json_object_get(entry, "definition"), "indexes")) {
-        run_definition(sqlite_of(db), json_get_text(entry, "name"), json_as_text(index));
+        g_autofree char *sql = with_free_name(db, json_as_text(index));
+        run_definition(sqlite_of(db), json_get_text(entry, "name"), sql);
     }
 }

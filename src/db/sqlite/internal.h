@@ -82,17 +82,17 @@ Statement *statement_prepare(Sqlite *db, const char *sql, const GArray *position
 int sqlite_bind(sqlite3_stmt *handle, int parameter, const Value *value);
 void statement_bind(Statement *statement, int parameter, const Value *value);
 Value sqlite_column(sqlite3_stmt *handle, int column);
-DbCursor *sqlite_query(Db *db, const char *sql, const Value *parameters, int count);
+DbCursor *sqlite_query(Db *base, const char *sql, const Value *parameters, int count);
 bool sqlite_next(DbCursor *cursor);
 void sqlite_release(DbCursor *cursor);
 
 /* catalog.c */
-Schema *sqlite_read_catalog(Db *db);
+Schema *sqlite_read_catalog(Db *base);
 bool sqlite_is_own_name(const char *name);
 
 /* definitions.c */
 json_t *sqlite_describe_table(Db *db, const Table *table);
-void sqlite_adapt_table(Db *db, const json_t *entry, const json_t *omitted);
+void sqlite_adapt_table(Db *base, const json_t *entry, const json_t *omitted);
 void sqlite_create_indexes(Db *db, const json_t *entry);
 
 /* own_tables.c */
@@ -121,8 +121,8 @@ void sql_add_child_filter(GString *sql, const ForeignKey *reference);
 void statement_bind_key(Statement *statement, const Table *table, const Value *row);
 DbCursor *sqlite_scan(Db *db, const Table *table, Wanted wanted);
 DbCursor *sqlite_by_key(Db *db, const Table *table, const Value *key, Wanted wanted);
-DbCursor *sqlite_by_columns(Db *db, const Table *table, const Columns *columns, const Value *tuple,
-                            Wanted wanted);
+DbCursor *sqlite_by_columns(Db *base, const Table *table, const Columns *columns,
+                            const Value *tuple, Wanted wanted);
 DbCursor *sqlite_children(Db *db, const ForeignKey *reference, const Value *tuple, Wanted wanted);
 DbCursor *sqlite_by_names(Db *db, const Table *table, int column, const char *expression,
                           const GPtrArray *names);
@@ -136,19 +136,19 @@ char *sqlite_evaluate(Db *db, const Table *table, const char *expression, const 
 char *sqlite_check_expression(Db *db, const Table *table, const char *expression);
 
 /* writes.c */
-WriteResult sqlite_insert(Db *db, const Table *table, const Value *row);
-WriteResult sqlite_update(Db *db, const Table *table, const Value *key, const Value *row);
-WriteResult sqlite_delete(Db *db, const Table *table, const Value *key);
+WriteResult sqlite_insert(Db *base, const Table *table, const Value *row);
+WriteResult sqlite_update(Db *base, const Table *table, const Value *key, const Value *row);
+WriteResult sqlite_delete(Db *base, const Table *table, const Value *key);
 WriteResult sqlite_step_aside(Db *db, const Table *table, const Value *key, const Value *row);
-WriteResult sqlite_move_children(Db *db, const ForeignKey *reference, const Value *from,
+WriteResult sqlite_move_children(Db *base, const ForeignKey *reference, const Value *from,
                                  const Value *to);
-void sqlite_load(Db *db, const Table *table, const Value *row);
+void sqlite_load(Db *base, const Table *table, const Value *row);
 void sqlite_raise_sequence(Db *db, const Table *table, int64_t at_least);
 
 /* blame.c */
 Columns sqlite_blame(const Table *table, const char *message);
 
 /* user_triggers.c */
-void sqlite_set_writer(Db *db, const Schema *schema, Writer writer, bool capture);
+void sqlite_set_writer(Db *base, const Schema *schema, Writer writer, bool capture);
 void sqlite_reset_writer(Sqlite *db);
 void sqlite_set_cascading(Sqlite *db, const Table *table);

@@ -33,7 +33,8 @@ static const char *const server_tables[] = {
     ("CREATE TABLE syncline_outcome (client TEXT, stamp TEXT, part INTEGER, level INTEGER,\n"
      "  conflicts INTEGER, batch INTEGER, frame INTEGER, payload BLOB,\n"
      "  PRIMARY KEY (client, stamp, part))"),
-    "CREATE TABLE syncline_level (level INTEGER PRIMARY KEY, published_at INTEGER)",
+    "CREATE TABLE syncline_level (level INTEGER PRIMARY KEY, published_at INTEGER, upstream TEXT)",
+    "CREATE TABLE syncline_relay (part INTEGER PRIMARY KEY, frame INTEGER, payload BLOB)",
     ("CREATE TABLE syncline_segment (level INTEGER, ordinal INTEGER, run TEXT, payload BLOB,\n"
      "  PRIMARY KEY (level, ordinal))"),
     "CREATE INDEX syncline_segment_run ON syncline_segment (run, level, ordinal)",

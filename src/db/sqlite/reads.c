@@ -54,13 +54,23 @@ void statement_bind_key(Statement *statement, const Table *table, const Value *r
     }
 }
 
-/* A foreign key compares by its parent's collation. */
+/* A foreign key compares by its parent's collation and affinity, so an untyped child may hold 7
+ * for '7' or the reverse. */
 void sql_add_child_filter(GString *sql, const ForeignKey *reference)
 {
     for (int i = 0; i < reference->columns.count; i++) {
-        sql_add(sql, "%s\"%w\" = ?%d COLLATE \"%w\"", i > 0 ? " AND " : "",
-                reference->child->columns[reference->columns.at[i]].name, i + 1,
-                reference->parent->columns[reference->parent_columns.at[i]].collation);
+        const Column *child = &reference->child->columns[reference->columns.at[i]];
+        const Column *parent = &reference->parent->columns[reference->parent_columns.at[i]];
+        sql_add(sql, "%s\"%w\" COLLATE \"%w\"", i > 0 ? " AND " : "", child->name,
+                parent->collation);
+        if (child->class != CLASS_ANY || parent->class == CLASS_ANY) {
+            sql_add(sql, " = ?%d", i + 1);
+        } else if (parent->class != CLASS_TEXT) {
+            sql_add(sql, " IN (?%d, CAST(?%d AS TEXT))", i + 1, i + 1);
+        } else {
+            sql_add(sql, " IN (?%d, CASE WHEN CAST(?%d + 0 AS TEXT) = ?%d THEN ?%d + 0 END)", i + 1,
+                    i + 1, i + 1, i + 1);
+        }
     }
 }
 
