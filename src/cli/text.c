@@ -1,5 +1,7 @@
 #include "cli/text.h"
 
+#include "model/nearest.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
@@ -100,30 +102,6 @@ char *cli_text_address(const char *address)
     return plain ? g_steal_pointer(&path) : g_shell_quote(path);
 }
 
-/* Counts insertions, deletions, replacements and swaps of neighbours, ignoring case. */
-static size_t edit_distance(const char *typed, const char *name)
-{
-    size_t rows = strlen(typed) + 1;
-    size_t columns = strlen(name) + 1;
-    g_autofree size_t *costs = g_new0(size_t, rows * columns);
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t column = 0; column < columns; column++) {
-            size_t at = row * columns + column;
-            if (row == 0 || column == 0) {
-                costs[at] = row + column;
-                continue;
-            }
-            bool differs = g_ascii_tolower(typed[row - 1]) != name[column - 1];
-            costs[at] = MIN(costs[at - columns], costs[at - 1]) + 1;
-            costs[at] = MIN(costs[at], costs[at - columns - 1] + differs);
-            if (row > 1 && column > 1 && typed[row - 1] == name[column - 2] &&
-                typed[row - 2] == name[column - 1])
-                costs[at] = MIN(costs[at], costs[at - 2 * columns - 2] + 1);
-        }
-    }
-    return costs[rows * columns - 1];
-}
-
 const char *cli_text_nearest(const char *typed, char **names)
 {
     const char *nearest = NULL;
@@ -131,7 +109,7 @@ const char *cli_text_nearest(const char *typed, char **names)
     size_t best = letters <= 4 ? 2 : 3;
     for (char **name = names; *name != NULL; name++) {
         bool abbreviates = letters >= 3 && g_str_has_prefix(*name, typed);
-        size_t distance = abbreviates ? 1 : edit_distance(typed, *name);
+        size_t distance = abbreviates ? 1 : word_distance(typed, *name);
         if (distance < best) {
             best = distance;
             nearest = *name;

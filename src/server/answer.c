@@ -94,7 +94,16 @@ static void identify(Exchange *exchange, const char *name, const char *instance)
     Node *node = exchange->node;
     client_free(exchange->client);
     exchange->client = client_find(node, name);
-    const Client *client = exchange->client;
+    Client *client = exchange->client;
+    /* Of several attempts to clone under one name, the first to show its ticket is the client. */
+    g_autoptr(Ticket) proof =
+        client != NULL && client->confirmed_ticket == 0
+            ? ticket_find(node, client, json_object_get(exchange->header, "ticket"))
+            : NULL;
+    if (proof != NULL) {
+        g_free(client->instance);
+        client->instance = g_strdup(instance);
+    }
     if (client == NULL || g_strcmp0(client->instance, instance) != 0) {
         fault_set(node->fault,
                   "clone a new client, and carry over the edits that this one has not sent",
@@ -129,8 +138,9 @@ static void publish_and_send(Exchange *exchange)
     Node *node = exchange->node;
     for (int attempt = 0; fault_ok(node->fault); attempt++) {
         publish(node, false);
-        g_autoptr(json_t) ticket = ticket_issue(node, exchange->client,
-                                                json_object_get(exchange->header, "batch") != NULL);
+        g_autoptr(json_t) ticket = ticket_issue(
+            node, exchange->client,
+            exchange->ticket == NULL || json_object_get(exchange->header, "batch") != NULL);
         g_autoptr(Territories) retained = retained_territories(exchange);
         bool is_long = retained == NULL || grant_changed(exchange);
         if (!is_long || attempt == READ_ATTEMPTS ||
@@ -152,7 +162,7 @@ static void answer_describe(Exchange *exchange)
 }
 
 /* A name is free until a clone under it has been confirmed, so a failed one can be run again. */
-static Client *claim_name(Node *node, const char *wanted, bool chosen)
+static Client *claim_name(Node *node, const char *wanted, bool chosen, const char *instance)
 {
     for (int suffix = 1; fault_ok(node->fault); suffix++) {
         g_autofree char *name =
@@ -161,8 +171,8 @@ static Client *claim_name(Node *node, const char *wanted, bool chosen)
         if (client == NULL) {
             return client_create(node, name);
         }
-        if (client->confirmed_ticket == 0 && !client->revoked) {
-            client_forget(node, name, false);
+        if (!client->revoked &&
+            (client->confirmed_ticket == 0 || g_strcmp0(client->instance, instance) == 0)) {
             return g_steal_pointer(&client);
         }
         if (chosen) {
@@ -185,10 +195,14 @@ static void answer_join(Exchange *exchange)
     const json_t *header = exchange->header, *wanted = json_object_get(header, "territories");
     const char *name = json_get_text(header, "name");
     Client *client = exchange->client = client_name_is_valid(name, node->fault)
-                                            ? claim_name(node, name, json_get_flag(header, "named"))
+                                            ? claim_name(node, name, json_get_flag(header, "named"),
+                                                         json_get_text(header, "instance"))
                                             : NULL;
     if (client == NULL) {
         return;
+    }
+    if (client->confirmed_ticket > 0) {
+        fault_set(node->fault, NULL, "client \"%s\" has already been cloned", client->name);
     }
     if (wanted != NULL || (!client->grant->all && client->grant->names->len == 0)) {
         client_grant(node, client, wanted);
