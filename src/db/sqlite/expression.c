@@ -129,14 +129,22 @@ char *sqlite_check_expression(Db *db, const Table *table, const char *expression
     return g_strdup(evaluator_of(table, expression)->problem);
 }
 
+bool sqlite_require_expression(Db *db, const Table *table, const char *expression)
+{
+    const char *problem = evaluator_of(table, expression)->problem;
+    if (problem != NULL) {
+        fault_set(db->fault, NULL, "the territory expression of \"%s\" cannot be used: %s",
+                  table->name, problem);
+    }
+    return problem == NULL;
+}
+
 char *sqlite_evaluate(Db *db, const Table *table, const char *expression, const Value *row)
 {
-    Evaluator *evaluator = evaluator_of(table, expression);
-    if (evaluator->problem != NULL) {
-        fault_set(db->fault, NULL, "the territory expression of \"%s\" cannot be used: %s",
-                  table->name, evaluator->problem);
+    if (!sqlite_require_expression(db, table, expression)) {
         return NULL;
     }
+    Evaluator *evaluator = evaluator_of(table, expression);
     for (guint i = 0; i < evaluator->columns->len; i++) {
         sqlite_bind(evaluator->put, (int)i + 1, &row[g_array_index(evaluator->columns, int, i)]);
     }

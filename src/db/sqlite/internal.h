@@ -132,6 +132,8 @@ Value *sqlite_find_unusable_key(Db *db, const Table *table);
 int64_t sqlite_highest_key(Db *db, const Table *table);
 
 /* expression.c */
+/* Fails unless the expression is sound. On a middle tier it comes from another database. */
+bool sqlite_require_expression(Db *db, const Table *table, const char *expression);
 char *sqlite_evaluate(Db *db, const Table *table, const char *expression, const Value *row);
 char *sqlite_check_expression(Db *db, const Table *table, const char *expression);
 

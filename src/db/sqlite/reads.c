@@ -218,6 +218,7 @@ DbCursor *sqlite_by_names(Db *db, const Table *table, int column, const char *ex
 {
     g_autoptr(GString) rest = g_string_new("");
     if (expression != NULL) {
+        sqlite_require_expression(db, table, expression);
         sql_add(rest, "WHERE (%s\n) IN (", expression);
     } else {
         sql_add(rest, "WHERE \"%w\" IN (", table->columns[column].name);
@@ -243,6 +244,7 @@ char *sqlite_missing_index(Db *db, const Table *table, const Columns *columns,
             sql_add(name, "_%s", table->columns[columns->at[i]].name);
         }
     } else {
+        sqlite_require_expression(db, table, expression);
         sql_add(name, "_territory_%x", g_str_hash(expression) & 0xffff);
     }
     g_autoptr(GString) sql = g_string_new("");
