@@ -333,8 +333,10 @@ void ledger_audit(const World *world, const Rows *rows, const json_t *conflicts)
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = rows_at(rows, i);
         const char *tag = row->values[COLUMN_TAG];
+        Fact exists = {row->table, tag, COLUMN_TAG, .value = tag};
         if (rows_find(rows, tag) != row && !has_several_tags(ledger, tag) &&
-            !is_logged(conflicts, &(Fact){row->table, .tag = tag}, conflict_revives)) {
+            !(find_fact(ledger, ledger->retracted, &exists, false) != NULL &&
+              is_logged(conflicts, &exists, conflict_revives))) {
             world_fail(world, "doubled", "%s %s is there twice", row->table->name, tag);
         }
     }

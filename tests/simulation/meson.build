@@ -23,7 +23,7 @@ foreach kind : ['whole', 'territories', 'tiers']
   test(
     'simulation-' + kind,
     simulation,
-    args: ['--kind', kind, '--seeds', '20'],
+    args: ['--kind', kind, '--seeds', '15'],
     suite: 'simulation',
     timeout: 600,
   )

@@ -69,11 +69,13 @@ void rows_locate(const World *world, Site *site, Rows *rows)
     g_autofree char *sql = scenario_territories_sql(&world->scenario, site->rules);
     sqlite3_stmt *statement = site_query(world, site, sql);
     while (site_next_row(world, site, statement)) {
-        const char *tag = intern_printf("'%s'", sqlite3_column_text(statement, 0));
-        unsigned territory = territory_bit(column_text(statement, 1));
+        const char *tag = intern_printf("'%s'", sqlite3_column_text(statement, 1));
         for (unsigned i = 0; i < rows->len; i++) {
-            if (rows_at(rows, i)->values[COLUMN_TAG] == tag) {
-                rows_at(rows, i)->territories |= territory;
+            Row *row = rows_at(rows, i);
+            const char **key = &row->values[COLUMN_OWN];
+            if (row->values[COLUMN_TAG] == tag && key[0] == column_text(statement, 2) &&
+                key[row->table->key_width - 1] == column_text(statement, 3)) {
+                row->territories |= territory_bit(column_text(statement, 0));
             }
         }
     }

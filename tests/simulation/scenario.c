@@ -249,14 +249,15 @@ char *scenario_territories_sql(const Scenario *scenario, unsigned rules)
                              " UNION SELECT note.id, place FROM note JOIN n ON n.id = parent_id");
     }
     static const char *const selects[TABLE_COUNT] = {
-        [CUSTOMER] = ") SELECT tag, place FROM customer JOIN c USING (id)",
-        [ORDERS] = " UNION ALL SELECT tag, place FROM orders JOIN o USING (id)",
+        [CUSTOMER] = ") SELECT place, tag, id, id FROM customer JOIN c USING (id)",
+        [ORDERS] = " UNION ALL SELECT place, tag, id, id FROM orders JOIN o USING (id)",
         [PRODUCT] = "",
-        [LINE] = " UNION ALL SELECT tag, place FROM line JOIN o ON o.id = order_id",
-        [REMARK] = (" UNION ALL SELECT remark.tag, place"
+        [LINE] = " UNION ALL SELECT place, tag, order_id, n FROM line JOIN o ON o.id = order_id",
+        [REMARK] = (" UNION ALL SELECT place, remark.tag, remark.id, remark.id"
                     " FROM remark JOIN line USING (order_id, n) JOIN o ON o.id = order_id"),
-        [NOTE] = " UNION ALL SELECT tag, place FROM note JOIN n USING (id)",
-        [TEAM] = " UNION ALL SELECT tag, place FROM team JOIN c ON c.id = customer_id",
+        [NOTE] = " UNION ALL SELECT place, tag, id, id FROM note JOIN n USING (id)",
+        [TEAM] = (" UNION ALL SELECT place, tag, customer_id, quote(member)"
+                  " FROM team JOIN c ON c.id = customer_id"),
     };
     for (int id = 0; id < TABLE_COUNT; id++) {
         if (scenario->has_table[id]) {

@@ -79,5 +79,6 @@ unsigned scenario_choose_rules(const Scenario *scenario, Random *random);
 char *scenario_schema_sql(const Scenario *scenario);
 char *scenario_config(const Scenario *scenario, unsigned rules);
 
-/* A query for (tag, territory name) that states the rules afresh, for the oracle. */
+/* A query that states the rules afresh, for the oracle. It yields a territory's name, a row's tag,
+ * and the first and last values of that row's key as literals. */
 char *scenario_territories_sql(const Scenario *scenario, unsigned rules);
