@@ -191,6 +191,11 @@ class Database:
         run("clone", self, client, *territory_options(territories), *options)
         return client
 
+    def middle_tier(self, name, *territories):
+        tier = self.clone(name, *territories)
+        assert tier.init()["role"] == "middle"
+        return tier
+
     def grant(self, name, *territories):
         run("client", "set", self, name, *territory_options(territories))
 
@@ -247,6 +252,14 @@ def settle(*clients):
 def converge(server, *clients, tables=None):
     settle(*clients)
     assert_same(server, *clients, tables=tables)
+
+
+def relay(*chain):
+    """Syncs from the lowest database up and back down, and checks that nothing echoes."""
+    for database in chain + chain[-2::-1]:
+        database.sync()
+    for database in chain:
+        assert_idle(database)
 
 
 def store_batch(server, client):

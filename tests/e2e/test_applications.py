@@ -77,10 +77,11 @@ def test_children_that_spell_a_nocase_key_differently_follow_their_parent(server
     assert (north.ids("visit"), south.ids("visit")) == ([], [1, 2])
 
 
-def test_a_generated_column_may_name_the_territory(server):
-    hq = server("""CREATE TABLE t (id INTEGER PRIMARY KEY, zip, area AS (substr(zip, 1, 1)));
-                   INSERT INTO t VALUES (1, '1000'), (2, '2000')""")
-    hq.init("tables: {t: {territory: area}}")
+def test_a_generated_column_is_refused_as_a_territory_and_its_expression_works(database):
+    hq = database("""CREATE TABLE t (id INTEGER PRIMARY KEY, zip, area AS (substr(zip, 1, 1)));
+                     INSERT INTO t VALUES (1, '1000'), (2, '2000')""")
+    assert "generated" in hq.init_refusal("tables: {t: {territory: area}}")
+    hq.init('tables: {t: {territory: [{expression: "substr(zip, 1, 1)"}]}}')
     laptop = hq.clone("laptop", "1")
     hq.edit("UPDATE t SET zip = 3000 - zip")
     laptop.edit("INSERT INTO t (zip) VALUES ('1999')")

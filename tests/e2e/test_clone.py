@@ -3,6 +3,7 @@
 import os
 import pty
 import sqlite3
+import time
 
 import pytest
 
@@ -122,17 +123,21 @@ def read_until_closed(descriptor):
 
 
 def test_long_work_shows_progress_only_on_a_terminal(server):
-    hq = server(f"""CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT UNIQUE);
-                    {counting(400_000)} INSERT INTO t SELECT i, hex(i * 7919 % 400009) FROM n""")
+    hq = server(f"""CREATE TABLE t (id INTEGER PRIMARY KEY, v);
+                    {counting(30_000)} INSERT INTO t SELECT i, i FROM n""")
     screen, terminal = pty.openpty()
-    process = start("clone", hq, hq.beside("laptop"), stderr=terminal,
-                    env={**os.environ, "TERM": "xterm"})
+    log = hq.path.with_name("log")
+    # A busy server makes the work long, however fast the machine is.
+    with hq.connect() as busy, log.open("wb") as file:
+        busy.execute("BEGIN IMMEDIATE")
+        processes = [start("clone", hq, hq.beside(name), stderr=stream,
+                           env={**os.environ, "TERM": "xterm"})
+                     for name, stream in (("laptop", terminal), ("tablet", file))]
+        time.sleep(1.5)
     os.close(terminal)
     shown = read_until_closed(screen)
     os.close(screen)
-    finish(process)
+    for process in processes:
+        finish(process)
     assert b"\r" in shown.replace(b"\r\n", b"")
-    log = hq.path.with_name("log")
-    with log.open("wb") as file:
-        run("clone", hq, hq.beside("tablet"), stderr=file)
     assert b"\r" not in log.read_bytes()

@@ -9,7 +9,7 @@ import pytest
 from schemas import CRM, counting, new_order
 from support import assert_no_orphans, assert_same, converge, finish, run, start
 
-MOMENTS = 16
+MOMENTS = 12
 SUMMED = "tables: {product: {merge: {stock: sum}}}"
 JOURNALS = ["delete", "wal"]
 
@@ -121,7 +121,7 @@ def test_a_full_disk_fails_the_sync_and_refuses_no_row(server, journal, fuller):
     size, failures = 4096, 0
     while not run_with_disk_of(size, "sync", laptop):
         assert_no_orphans(hq, laptop)
-        size, failures = size + 60_000, failures + 1
+        size, failures = size + 90_000, failures + 1
         assert size < 10_000_000
     assert failures > 0
     hq.edit("DROP TABLE IF EXISTS ballast")

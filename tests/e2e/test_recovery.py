@@ -3,7 +3,7 @@
 import time
 
 from schemas import CRM, CRM_BY_REP, new_order, quantities
-from support import converge, lose_reply, settle, store_batch
+from support import converge, failure, lose_reply, settle, store_batch
 
 SUMMED = "tables: {product: {merge: {stock: sum}}}"
 SELL = "UPDATE product SET stock = stock - 1 WHERE code = 'bolt';"
@@ -82,17 +82,18 @@ def test_two_copies_of_one_client_lose_no_edit(hq, laptop):
     assert sorted(kept + [conflict["lost"]["note"] for conflict in hq.conflicts()]) == sorted(notes)
 
 
-def test_a_restored_server_is_noticed_and_what_it_forgot_is_saved(hq, laptop, tablet):
+def test_a_restored_server_is_noticed_and_overwrites_nothing_that_it_forgot(hq, laptop, tablet):
     backup = hq.backup()
-    laptop.edit(new_order(1, "forgotten", 9) + "UPDATE customer SET phone = 'new' WHERE id = 1")
+    laptop.edit(new_order(1, "forgotten", 9))
     level = laptop.sync()["level"]
     backup.copy_to(hq)
     while tablet.sync()["level"] <= level:
         hq.edit("UPDATE product SET stock = stock + 1")
     laptop.edit("UPDATE customer SET city = 'pending' WHERE id = 2")
-    converge(hq, laptop, tablet)
-    surviving = repr((hq.contents(), [conflict["lost"] for conflict in laptop.conflicts()]))
-    assert all(value in surviving for value in ("'forgotten'", "'new'", "'pending'"))
+    before = hq.contents(), laptop.contents()
+    assert "restored" in failure("sync", laptop)
+    assert (hq.contents(), laptop.contents()) == before
+    assert laptop.status()["pending"] == 1
 
 
 def test_a_client_behind_expired_history_catches_up_with_its_edits(server):

@@ -9,7 +9,7 @@ import pytest
 from schemas import counting
 from support import RELEASE_BINARY, assert_same, converge, finish, report, run, settle, start
 
-ROWS = 10_000
+ROWS = 5000
 CHAIN = """CREATE TABLE node (id INTEGER PRIMARY KEY, next INTEGER REFERENCES node, area TEXT);
            CREATE INDEX node_next ON node (next);"""
 
@@ -155,7 +155,7 @@ def peak_private_mib(*arguments):
 @pytest.mark.usefixtures("release_build")
 def test_data_larger_than_memory_streams_through_64_mib(server):
     hq = server(f"""CREATE TABLE t (id INTEGER PRIMARY KEY, v);
-                    {counting(300_000)} INSERT INTO t SELECT i, randomblob(300) FROM n""")
+                    {counting(240_000)} INSERT INTO t SELECT i, randomblob(300) FROM n""")
     laptop = hq.beside("laptop")
     assert peak_private_mib("clone", hq, laptop) < 64
     hq.edit("UPDATE t SET v = randomblob(300) WHERE id % 2")

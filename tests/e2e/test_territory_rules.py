@@ -160,8 +160,8 @@ def test_init_names_a_missing_index_with_the_statement_that_adds_it(database):
     ("date('now')", "clock"), ("iif(city < CURRENT_DATE, 'a', 'b')", "clock"),
     ("iif(julianday() > 0, rep, city)", "clock"),
     ("CASE WHEN city = 'Nowhere' THEN strftime('%Y', 'now') END", "clock"),
-    ("(SELECT max(note) FROM orders)", "other rows"), ("max(rep)", "other rows"),
-    ("id IN (SELECT id FROM customer)", "other rows"), ("random()", "random"),
+    ("(SELECT max(note) FROM orders)", "other rows"), ("max(rep)", "aggregate"),
+    ("id IN (SELECT id FROM customer)", "other rows"), ("random()", "deterministic"),
     ("regoin", "regoin"), ("rep); DROP TABLE line; --", "expression")])
 def test_an_expression_that_is_not_a_function_of_its_row_is_refused(database, expression, reason):
     message = database(CRM).init_refusal(
@@ -174,3 +174,9 @@ def test_a_date_function_of_the_rows_own_values_is_accepted(server):
                    INSERT INTO t VALUES (1, '2020-05-05'), (2, '2021-05-05')""",
                 "tables: {t: {territory: [{expression: \"strftime('%Y', at)\"}]}}")
     assert hq.clone("laptop", "2021").ids("t") == [2]
+
+
+def test_an_empty_config_does_not_wipe_out_the_territories(office, north):
+    office.init_refusal("")
+    north.sync()
+    assert_never_saw(north, *SOUTH_SECRETS)

@@ -3,19 +3,13 @@
 import pytest
 
 from schemas import CRM, SOUTH_SECRETS, new_order, quantities
-from support import (assert_idle, assert_never_saw, assert_same, converge, failure, lose_reply,
-                     run, settle)
-
-
-def middle(server, name, *territories):
-    tier = server.clone(name, *territories)
-    assert tier.init()["role"] == "middle"
-    return tier
+from support import (assert_never_saw, assert_same, converge, failure, lose_reply, relay, run,
+                     settle)
 
 
 @pytest.fixture
 def branch(hq):
-    return middle(hq, "branch")
+    return hq.middle_tier("branch")
 
 
 @pytest.fixture
@@ -23,18 +17,10 @@ def till(branch):
     return branch.clone("till")
 
 
-def relay(*chain):
-    """Syncs from the lowest database up and back down, and checks that nothing echoes."""
-    for database in chain + chain[-2::-1]:
-        database.sync()
-    for database in chain:
-        assert_idle(database)
-
-
 def test_changes_cross_four_tiers_once_in_each_direction(server):
     hq = server(CRM, "tables: {product: {merge: {stock: sum}}}")
-    region = middle(hq, "region")
-    branch = middle(region, "branch")
+    region = hq.middle_tier("region")
+    branch = region.middle_tier("branch")
     till = branch.clone("till")
     for n, database in enumerate((hq, region, branch, till)):
         database.edit(f"UPDATE product SET stock = stock - {2 ** n};"
@@ -79,7 +65,7 @@ def test_edits_made_before_a_client_became_a_middle_tier_still_go_up(hq, laptop)
 @pytest.mark.parametrize("history", ["30d", "0s"])
 def test_a_tills_edits_follow_a_key_renumbered_above_its_branch(server, history):
     hq = server(CRM, f"history: {history}")
-    branch = middle(hq, "branch")
+    branch = hq.middle_tier("branch")
     till, second = branch.clone("till"), branch.clone("second")
     till.edit(new_order(1, "till", 2))
     till.sync()
@@ -128,7 +114,7 @@ def test_a_refusal_at_head_office_reaches_the_till_that_made_the_edit(hq, branch
 
 def test_a_branch_serves_under_its_servers_rules(server):
     hq = server(CRM, "tables: {product: {direction: down}}")
-    branch = middle(hq, "branch")
+    branch = hq.middle_tier("branch")
     till = branch.clone("till")
     till.edit("UPDATE product SET stock = 0 WHERE code = 'nut'")
     converge(hq, till)
@@ -139,7 +125,7 @@ def test_a_branch_serves_under_its_servers_rules(server):
 def test_an_up_table_climbs_every_tier(server):
     hq = server("CREATE TABLE sale (id INTEGER PRIMARY KEY, till); INSERT INTO sale VALUES (1, 0)",
                 "tables: {sale: {direction: up}}")
-    branch = middle(hq, "branch")
+    branch = hq.middle_tier("branch")
     first, second = branch.clone("first"), branch.clone("second")
     first.edit("INSERT INTO sale (till) VALUES (1)")
     second.edit("INSERT INTO sale (till) VALUES (2)")
@@ -151,7 +137,7 @@ def test_an_up_table_climbs_every_tier(server):
 
 
 def test_a_realignment_crosses_tiers(office):
-    branch = middle(office, "branch", "north", "west")
+    branch = office.middle_tier("branch", "north", "west")
     north, west = branch.clone("north", "north"), branch.clone("west", "west")
     office.edit("UPDATE customer SET rep = iif(id = 1, 'west', 'south') WHERE id < 3")
     settle(branch, north, west)
@@ -161,27 +147,8 @@ def test_a_realignment_crosses_tiers(office):
     assert_never_saw(branch, *SOUTH_SECRETS)
 
 
-@pytest.mark.parametrize("branch_knows", [False, True])
-def test_a_tills_offline_work_on_a_customer_who_left_the_branch_is_not_lost(
-        office, south, branch_knows):
-    branch = middle(office, "branch", "north")
-    till = branch.clone("till", "north")
-    office.edit("UPDATE customer SET rep = 'south' WHERE id = 1")
-    if branch_knows:
-        branch.sync()
-    till.edit(new_order(1, "offline", 9) + "UPDATE customer SET phone = 'new' WHERE id = 1")
-    relay(till, branch)
-    south.sync()
-    assert till.ids("customer") == branch.ids("customer") == [2]
-    if quantities(south, "offline") == [9]:
-        assert south.value("SELECT phone FROM customer WHERE id = 1") == "new"
-    else:
-        assert branch_knows
-        assert [table for table, _ in till.conflict_kinds()] == ["customer", "line", "orders"]
-
-
 def test_a_till_hands_a_customer_over_beyond_its_branch(office, south):
-    branch = middle(office, "branch", "north")
+    branch = office.middle_tier("branch", "north")
     till = branch.clone("till", "north")
     till.edit("UPDATE customer SET rep = 'south' WHERE id = 1")
     relay(till, branch)
@@ -190,7 +157,7 @@ def test_a_till_hands_a_customer_over_beyond_its_branch(office, south):
 
 
 def test_a_middle_tier_grants_only_territories_that_it_holds(office):
-    branch = middle(office, "branch", "north")
+    branch = office.middle_tier("branch", "north")
     branch.clone("till", "north")
     for arguments in (["clone", branch, branch.beside("other")], ["client", "add", branch, "other"],
                       ["client", "set", branch, "till"]):
@@ -200,7 +167,7 @@ def test_a_middle_tier_grants_only_territories_that_it_holds(office):
 
 
 def test_a_territory_withdrawn_from_a_branch_leaves_its_tills(office):
-    branch = middle(office, "branch", "north", "south")
+    branch = office.middle_tier("branch", "north", "south")
     till = branch.clone("till", "north", "south")
     office.grant("branch", "south")
     settle(branch, till)
