@@ -110,7 +110,7 @@ void applier_add(Applier *applier, const Change *change)
     if ((prepared->flags & CHANGE_REKEYS) && table->direction != DIRECTION_UP &&
         !db_any_row(applier->node->db->driver->by_key(applier->node->db, table, prepared->before,
                                                       WANT_KEY))) {
-        prepared->flags |= CHANGE_GONE;
+        prepared->flags |= CHANGE_MISSING;
     }
     g_auto(Buffer) name = {0};
     if (store_get(applier->changes, changeset_name(&name, prepared), NULL)) {

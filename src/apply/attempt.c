@@ -289,7 +289,7 @@ static void apply_update(Attempt *attempt)
     const Change *change = attempt->change;
     g_autofree Change *aside = changeset_get(applier->aside, applier->node->schema, attempt->name);
     g_autofree Value *stored =
-        aside != NULL || (change->flags & CHANGE_GONE)
+        aside != NULL || change_lacks_row(change)
             ? NULL
             : db_read_row(applier->node->db, change->table, change->before,
                           applier->mode == APPLY_RETRY ? WANT_ALL : WANT_SYNCED);
@@ -313,7 +313,7 @@ static void apply_delete(Attempt *attempt)
     const Table *table = change->table;
     ApplyMode mode = attempt->applier->mode;
     g_autofree Value *current =
-        (change->flags & CHANGE_GONE)
+        change_lacks_row(change)
             ? NULL
             : db_read_row(attempt->applier->node->db, table, change->before, WANT_SYNCED);
     if (current == NULL) {

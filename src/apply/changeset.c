@@ -13,7 +13,7 @@ static Slice name_of(Buffer *name, const Table *table, Operation op, bool gone, 
 
 Slice changeset_name(Buffer *name, const Change *change)
 {
-    return name_of(name, change->table, change->op, change->flags & CHANGE_GONE,
+    return name_of(name, change->table, change->op, change_lacks_row(change),
                    change_subject(change));
 }
 

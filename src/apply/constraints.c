@@ -198,7 +198,7 @@ bool constraints_has_children(Attempt *attempt, const Value *row)
 static bool step_aside(Applier *applier, Slice name)
 {
     g_autofree Change *sent = changeset_get(applier->changes, applier->node->schema, name);
-    if (sent == NULL || sent->op != OP_UPDATE || (sent->flags & CHANGE_GONE) ||
+    if (sent == NULL || sent->op != OP_UPDATE || change_lacks_row(sent) ||
         !applier_is_open(applier, name) || store_get(applier->aside, name, NULL)) {
         return false;
     }

@@ -80,7 +80,7 @@ void implied_add_all(Applier *applier)
         g_auto(Attempt) parent = attempt_start(applier, buffer_slice(&name), sent);
         const Change *change = parent.change;
         g_autofree Value *current =
-            (sent->flags & CHANGE_GONE)
+            change_lacks_row(sent)
                 ? NULL
                 : db_read_row(applier->node->db, change->table, change->before, WANT_SYNCED);
         FOR_EACH (ForeignKey, reference, change->table->referrers) {

@@ -8,7 +8,7 @@ enum {
 /* Followed by the name of the change. */
 typedef struct {
     int64_t key;
-    int64_t assigned;
+    int32_t assigned, reused;
 } Arrival;
 
 struct KeyMap {
@@ -148,13 +148,15 @@ static Fate translate(KeyMap *map, const Table *table, const Columns *columns, V
     Arrival arrival = {0};
     Fate fate = FATE_SAME;
     if (copy_part(columns, tuple, &table->key, part, false)) {
-        if (!after || !find_arrival(map, key_name(map, table, part), &arrival, NULL)) {
+        bool arrives = after && find_arrival(map, key_name(map, table, part), &arrival, NULL);
+        if (!arrives) {
             fate = follow_history(map, table, part);
         } else if (arrival.assigned) {
             part[0] = value_integer(arrival.key);
             fate = FATE_MOVED;
         }
-        if (fate != FATE_SAME) {
+        /* A row's key changes are all in the history, except those of an up table's. */
+        if (fate != FATE_SAME || (!arrives && table->direction != DIRECTION_UP)) {
             copy_part(columns, tuple, &table->key, part, true);
             return fate;
         }
@@ -175,8 +177,29 @@ static Fate translate(KeyMap *map, const Table *table, const Columns *columns, V
     return fate;
 }
 
+/* A reference that an update leaves alone may be to a row that the sender does not hold. A new row
+ * that happens to be assigned that key is not meant, unless it took the old one's place. */
+static bool keeps_old_parent(KeyMap *map, const ForeignKey *reference, const Value *before,
+                             const Value *tuple)
+{
+    const Table *parent = reference->parent;
+    Value old[COLUMNS_MAX];
+    memcpy(old, tuple, (size_t)reference->columns.count * sizeof(Value));
+    translate(map, parent, &reference->parent_columns, old, false, 0);
+    for (int i = 0; i < reference->columns.count; i++) {
+        if (!value_equal(&old[i], &before[reference->columns.at[i]])) {
+            return false;
+        }
+    }
+    Arrival arrival = {0};
+    find_arrival(map, table_reference_name(&map->name, parent, &reference->parent_columns, tuple),
+                 &arrival, NULL);
+    return !arrival.reused;
+}
+
+/* `before` is NULL if `row` is itself a before-image. */
 static const ForeignKey *translate_references(KeyMap *map, const Table *table, Value *row,
-                                              bool after)
+                                              const Value *before)
 {
     const ForeignKey *orphaned = NULL;
     Value *original = g_memdup2(row, (size_t)table->width * sizeof(Value));
@@ -187,6 +210,7 @@ static const ForeignKey *translate_references(KeyMap *map, const Table *table, V
             !columns_pick(&reference->columns, original, tuple)) {
             continue;
         }
+        bool after = before != NULL && !keeps_old_parent(map, reference, before, tuple);
         Fate fate = translate(map, reference->parent, &reference->parent_columns, tuple, after, 0);
         for (int i = 0; fate == FATE_MOVED && i < reference->columns.count; i++) {
             int column = reference->columns.at[i];
@@ -207,7 +231,7 @@ void keymap_translate_before(KeyMap *map, Change *change)
     Value key[COLUMNS_MAX];
     columns_pick(&table->key, change->before, key);
     Fate fate = translate(map, table, &table->key, key, false, 0);
-    translate_references(map, table, change->before, false);
+    translate_references(map, table, change->before, NULL);
     columns_place(&table->key, key, change->before);
     if (fate == FATE_GONE) {
         change->flags |= CHANGE_GONE;
@@ -224,7 +248,7 @@ const ForeignKey *keymap_translate_after(KeyMap *map, Change *change)
         return NULL;
     }
     Value key = change->after[table->key.at[0]];
-    const ForeignKey *orphaned = translate_references(map, table, change->after, true);
+    const ForeignKey *orphaned = translate_references(map, table, change->after, change->before);
     Arrival arrival;
     if (change->op == OP_UPDATE && !(change->flags & CHANGE_REKEYS)) {
         table_copy_key(table, change->after, change->before);
@@ -242,7 +266,8 @@ static void add_arrival(KeyMap *map, const Change *sent, const Columns *columns,
         columns_pick(columns, sent->after, tuple)) {
         Arrival arrival = {sent->after[sent->table->key.at[0]].integer,
                            (sent->flags & CHANGE_ASSIGNED) &&
-                               columns_cover(columns, &sent->table->key)};
+                               columns_cover(columns, &sent->table->key),
+                           (sent->flags & CHANGE_REUSED) != 0};
         put_arrival(map, table_reference_name(&map->name, sent->table, columns, tuple), arrival,
                     name);
     }
@@ -327,7 +352,8 @@ void keymap_renumber(KeyMap *map, const Table *table, int64_t sent_key, int64_t 
     Value sent = value_integer(sent_key);
     Arrival arrival;
     if (find_arrival(map, key_name(map, table, &sent), &arrival, &name)) {
-        put_arrival(map, buffer_slice(&map->name), (Arrival){key, true}, buffer_slice(&name));
+        arrival.key = key;
+        put_arrival(map, buffer_slice(&map->name), arrival, buffer_slice(&name));
         map->renumbered = true;
     }
 }

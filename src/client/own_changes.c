@@ -136,6 +136,8 @@ void own_changes_meet_echo(Download *download)
         g_autofree Tracked *echo = tracker_find(&download->tracker, table, own->target);
         if ((own->flags & TRACKED_GONE) || echo == NULL ||
             (echo->flags & (TRACKED_ALIVE | TRACKED_SENT | TRACKED_STORED)) != TRACKED_ALIVE) {
+            /* The server made one row of it and another that the client has. */
+            own->flags |= echo != NULL && (echo->flags & TRACKED_ALIVE) ? TRACKED_GONE : 0;
             tracker_put_nameless(&download->tracker, own);
             continue;
         }

@@ -28,6 +28,8 @@ typedef enum {
     CHANGE_UNCHANGED = 1 << 10, /* touched, but only to point it at a reused key */
     CHANGE_REKEYS = 1 << 11,    /* its sender changed the key */
     CHANGE_RELAYED = 1 << 12,   /* made below a middle tier, to a row that has left that tier */
+    CHANGE_MISSING = 1 << 13,   /* no row had its key before the set was applied */
+    CHANGE_SUSPECT = 1 << 14,   /* this insert's key has changed hands lately */
 } ChangeFlag;
 
 /* `before` has the key and the old values of what changed; for a delete, the whole row. `after`
@@ -57,6 +59,12 @@ static inline const Value *change_subject(const Change *change)
 static inline bool change_has_after(const Change *change)
 {
     return change->op >= OP_REKEY;
+}
+
+/* Whether the row that has the change's key, if any, is another one. */
+static inline bool change_lacks_row(const Change *change)
+{
+    return change->flags & (CHANGE_GONE | CHANGE_MISSING);
 }
 
 static inline bool change_moves_key(const Change *change)

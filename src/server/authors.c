@@ -1,6 +1,7 @@
 #include "server/authors.h"
 
 #include "model/merge.h"
+#include "server/history.h"
 
 #include <xxhash.h>
 
@@ -18,7 +19,8 @@ static uint64_t fingerprint(const Table *table, int column, const Value *value)
 void authors_record(Node *node, const char *client, const Change *effect)
 {
     const Table *table = effect->table;
-    if (!node_is_client(node) && !merge_client_can_win(table)) {
+    if (!node_is_client(node) && !merge_client_can_win(table) &&
+        (effect->op != OP_INSERT || !table_is_territorial(table))) {
         return;
     }
     g_auto(Buffer) key = {0}, marks = {0};
@@ -52,6 +54,23 @@ char *authors_latest(Node *node, const Table *table, const Value *row)
     table_append_key(&key, table, row);
     g_autoptr(DbCursor) authors = authors_of(node, table, buffer_slice(&key), 0);
     return db_next(authors) ? value_to_string(authors->row) : NULL;
+}
+
+bool authors_inserted(Node *node, const char *client, const Table *table, const Value *row,
+                      int64_t level)
+{
+    g_auto(Buffer) key = {0};
+    table_append_key(&key, table, row);
+    const Value name = value_text(client);
+    g_autoptr(DbCursor) authors = authors_of(node, table, buffer_slice(&key), level);
+    while (db_next(authors)) {
+        Slice marks = value_slice(&authors->row[1]);
+        if (marks.size > 0 && marks.data[0] != OP_UPDATE) {
+            return marks.data[0] == OP_INSERT && value_equal(&authors->row[0], &name) &&
+                   !history_key_changed_hands(node, table, row);
+        }
+    }
+    return false;
 }
 
 static bool is_marked(Slice marks, uint64_t wanted)

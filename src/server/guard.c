@@ -1,5 +1,6 @@
 #include "server/guard.h"
 
+#include "server/authors.h"
 #include "territory/atlas.h"
 #include "territory/moves.h"
 
@@ -102,7 +103,13 @@ static bool holds(Guard *guard, const Table *table, const Value *row)
         return true;
     }
     g_autoptr(Territories) now = atlas_locate(guard->atlas, table, row);
-    return territories_reach(guard->client->grant, now) || has_held(guard, table, row, now);
+    bool held = territories_reach(guard->client->grant, now) || has_held(guard, table, row, now);
+    /* Its own new row may have landed elsewhere, under a parent that had moved. */
+    FOR_EACH (Ticket, ticket, guard->tickets) {
+        held =
+            held || authors_inserted(guard->node, guard->client->name, table, row, ticket->level);
+    }
+    return held;
 }
 
 /* Whether a row that this middle tier lacks is one that the client held, and that moved away. */
@@ -144,6 +151,15 @@ static Parent judge_parent(Guard *guard, const ForeignKey *reference, const Chan
     return holds(guard, reference->parent, parent) ? PARENT_HELD : PARENT_FOREIGN;
 }
 
+static bool is_own_parent(const ForeignKey *reference, const Value *row)
+{
+    bool own = true;
+    for (int i = 0; i < reference->columns.count; i++) {
+        own &= value_equal(&row[reference->columns.at[i]], &row[reference->parent_columns.at[i]]);
+    }
+    return own;
+}
+
 static bool may_create(Guard *guard, const Change *sent, const Change *change)
 {
     const Table *table = change->table;
@@ -160,7 +176,8 @@ static bool may_create(Guard *guard, const Change *sent, const Change *change)
             /* A parent that is named but missing is for the foreign key to refuse. */
             bool dangling = parent == PARENT_NONE && reference->declared &&
                             columns_pick(&reference->columns, change->after, tuple);
-            under_new_peer |= parent == PARENT_ARRIVING && reference->parent == table;
+            under_new_peer |= parent == PARENT_ARRIVING && reference->parent == table &&
+                              !is_own_parent(reference, change->after);
             may = parent == PARENT_HELD || dangling ||
                   (parent == PARENT_ARRIVING && reference->parent != table);
         } else {
@@ -215,7 +232,7 @@ static bool screen_territories(Guard *guard, Change *sent, const Change *change,
 {
     const Table *table = change->table;
     g_autofree Value *current =
-        (change->flags & CHANGE_GONE)
+        change_lacks_row(change)
             ? NULL
             : db_read_row(guard->node->db, table, change_subject(change), WANT_SYNCED);
     bool foreign = current != NULL &&

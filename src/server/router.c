@@ -114,7 +114,10 @@ static void route(Router *router, const Change *change, const Territories *befor
     FOR_EACH (char, territory, after->names) {
         bool stays = territories_has(before, territory);
         if (!stays) {
-            send_to(router, territory, whole_row(change));
+            Change *entry = whole_row(change);
+            entry->flags |=
+                history_key_changed_hands(router->node, table, change->after) ? CHANGE_SUSPECT : 0;
+            send_to(router, territory, entry);
         }
         if (leaves && (stays || !change_moves_key(change))) {
             send_to(router, territory, key_only(change, OP_KEEP));
