@@ -113,3 +113,12 @@ def test_later_work_in_a_territory_that_the_reply_withdraws_is_applied(office, n
     north.edit(new_order(1, "later", 9))
     settle(north)
     assert north.ids("customer") == [3] and quantities(office, "later") == [9]
+
+
+def test_later_inserts_make_way_for_rows_that_enter_the_territory(office, north):
+    north.edit("UPDATE product SET stock = 1")
+    store_batch(office, north)
+    north.edit(new_order(1, "later", 4))
+    office.edit("UPDATE customer SET rep = 'north'")
+    converge(office, north)
+    assert (quantities(office, "later"), quantities(office, "prickly pears")) == ([4], [7])

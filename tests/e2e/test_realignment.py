@@ -221,3 +221,11 @@ def test_a_server_trigger_may_route_an_uploaded_row_elsewhere(office, north, sou
     assert_aligned(office, north, south)
     assert south.ids("customer") == [1, 3]
     assert_idle(north)
+
+
+def test_a_new_row_may_take_the_rowid_of_one_that_was_evicted(office, north, south):
+    office.edit(MOVE_ACME)
+    north.sync()
+    north.edit(new_order(2, "new", 4))
+    assert_aligned(office, north, south)
+    assert (quantities(north, "new"), quantities(south, "first")) == ([4], [5, 6])

@@ -147,3 +147,13 @@ def test_a_till_cannot_use_its_branch_to_reach_rows_that_it_never_held(office, b
     stranger.edit("UPDATE customer SET phone = 'changed' WHERE id <> 2;" + new_order(3, "x", 1))
     relay(stranger, branch)
     assert office.contents() == expected and len(stranger.conflicts()) == 4
+
+
+def test_an_edit_of_a_row_that_has_left_spares_the_row_that_took_its_rowid(office, branch, till):
+    office.edit(MOVE_ACME)
+    branch.sync()
+    branch.edit(new_order(2, "branch", 5))
+    till.edit("""UPDATE line SET quantity = 77 WHERE id = 1;
+                 INSERT INTO line (orders, product, quantity) VALUES (1, 'nut', 88)""")
+    relay(till, branch)
+    assert (quantities(office, "branch"), quantities(office, "first")) == ([5], [6, 77, 88])

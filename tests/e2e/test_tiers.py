@@ -184,3 +184,13 @@ def test_new_tables_and_columns_reach_the_tills(hq, branch, till):
     relay(till, branch)
     assert_same(hq, branch, till)
     assert hq.value("SELECT phone FROM customer WHERE id = 1") == "till"
+
+
+def test_a_read_only_branch_is_no_way_in_for_its_tills(hq):
+    branch = hq.clone("branch", options=["--read-only"])
+    branch.init()
+    till, expected = branch.clone("till"), hq.contents()
+    till.edit("UPDATE customer SET phone = '0' WHERE id = 1")
+    relay(till, branch)
+    assert hq.contents() == till.contents() == expected
+    assert till.conflict_kinds() == [("customer", "forbidden")]
