@@ -92,7 +92,7 @@ static const char *pick_value(const Draft *draft, int column)
                    ? intern_printf("'e%u'", random_below(random, 10))
                    : "NULL";
     case ROLE_SUM:
-        return "0";
+        return "1"; /* an opening balance, which a wrong merge would double */
     default:
         return "NULL";
     }
@@ -187,7 +187,7 @@ static void write_addition(const Draft *draft)
     if (column < 0 || draft->world->addends == MAX_ADDENDS) {
         return;
     }
-    uint64_t addend = UINT64_C(1) << (2 * draft->world->addends++);
+    uint64_t addend = UINT64_C(1) << (2 * ++draft->world->addends);
     append_update(
         draft, "UPDATE", draft->row, column,
         intern_printf("%s + %" G_GUINT64_FORMAT, draft->table->columns[column].name, addend));
