@@ -279,6 +279,7 @@ static void update_deleted_row(Attempt *attempt)
                        .reason =
                            "a client edited the row without having seen it deleted, and won"});
     } else if (attempt->verdict != VERDICT_BLOCKED) {
+        attempt->change->flags |= attempt->orphaned != NULL ? CHANGE_ORPHANED : 0;
         refuse_attempt(attempt, CONFLICT_DELETED, NULL, "the row was deleted elsewhere");
     }
 }

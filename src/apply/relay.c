@@ -68,6 +68,23 @@ void relay_add(Node *node, KeyMap *keys, Store *sent, int64_t level,
     }
 }
 
+/* In the queue, GONE marks a row that has left. Its key is the server's, and says nothing about
+ * whichever row has been given it here. */
+static void translate(KeyMap *keys, Change *change)
+{
+    const Table *table = change->table;
+    g_autofree Change *queued = change_borrow(change);
+    keymap_release(keys);
+    keymap_translate_before(keys, change);
+    if (queued->flags & CHANGE_GONE) {
+        table_copy_key(table, change->before, queued->before);
+        change->flags &= ~(unsigned)CHANGE_DISPUTED;
+    } else if (change->flags & CHANGE_GONE) {
+        change->flags |= CHANGE_ORPHANED;
+    }
+    change->flags |= keymap_translate_after(keys, change) != NULL ? CHANGE_ORPHANED : 0;
+}
+
 json_t *relay_drain(Node *node, KeyMap *keys, void (*take)(void *context, Change *change),
                     void *context)
 {
@@ -82,10 +99,9 @@ json_t *relay_drain(Node *node, KeyMap *keys, void (*take)(void *context, Change
                             value_slice(&frames->row[1]));
         for (Change *change; (change = segment_reader_next(reader)) != NULL;) {
             if (keys != NULL) {
-                keymap_release(keys);
-                keymap_translate_before(keys, change);
-                change->flags |= keymap_translate_after(keys, change) != NULL ? CHANGE_ORPHANED : 0;
+                translate(keys, change);
             }
+            change->flags &= ~(unsigned)CHANGE_GONE;
             change->flags |= CHANGE_PARKED | CHANGE_RELAYED;
             if (change->op != OP_UPDATE || change_trim_before(change)) {
                 take(context, change);

@@ -118,8 +118,8 @@ static void take_insert(Deltas *deltas, const Change *change)
     unsigned reused = (change->flags & CHANGE_REUSED) ? TRACKED_REUSED : 0;
     g_autofree Tracked *tracked = tracker_find(deltas->tracker, table, change->after);
     bool direct = tracked == NULL;
-    /* A row that has left is not heard of again, so its key may have passed on unseen. */
-    if (tracked != NULL && (reused || ((change->flags & CHANGE_SUSPECT) && (tracked->flags & TRACKED_EVICTED)))) {
+    /* A row that has gone is not heard of again, so its key may have passed on unseen. */
+    if (tracked != NULL && (reused || ((change->flags & CHANGE_SUSPECT) && !(tracked->flags & TRACKED_ALIVE)))) {
         displace(deltas, tracked);
         g_clear_pointer(&tracked, g_free);
     }

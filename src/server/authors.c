@@ -40,12 +40,10 @@ void authors_record(Node *node, const char *client, const Change *effect)
 
 static DbCursor *authors_of(Node *node, const Table *table, Slice key, int64_t level)
 {
-    return db_query(
-        node->db,
-        "SELECT client, marks FROM syncline_author"
-        " WHERE table_id = ? AND record_key = ? AND level > ? AND level <= ? ORDER BY level DESC",
-        DB_PARAMETERS(value_integer(table->id), value_blob(key), value_integer(level),
-                      value_integer(node->state.level)));
+    return db_query(node->db,
+                    "SELECT client, marks, level FROM syncline_author"
+                    " WHERE table_id = ? AND record_key = ? AND level > ? ORDER BY level DESC",
+                    DB_PARAMETERS(value_integer(table->id), value_blob(key), value_integer(level)));
 }
 
 char *authors_latest(Node *node, const Table *table, const Value *row)
@@ -117,6 +115,9 @@ void authors_notify(Node *node, const Conflict *conflict, int64_t level)
     g_autoptr(DbCursor) authors = authors_of(node, table, conflict->sent_key, level);
     while (db_next(authors)) {
         Slice marks = value_slice(&authors->row[1]);
+        if (!own_row && authors->row[2].integer > node->state.level) {
+            continue; /* the winner itself */
+        }
         g_autofree char *client = value_to_string(authors->row);
         bool same_operation = marks.size > 0 && marks.data[0] == edit->op;
         bool whole =

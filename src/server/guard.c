@@ -248,8 +248,8 @@ static bool screen_territories(Guard *guard, Change *sent, const Change *change,
         return refuse(refusal, CONFLICT_FORBIDDEN, NULL,
                       "the row is not in this client's territories");
     }
-    bool left =
-        current == NULL && !(change->flags & CHANGE_GONE) && has_left(guard, table, change->before);
+    bool left = current == NULL && has_left(guard, table, change->before);
+    sent->flags |= left ? CHANGE_GONE : 0;
     if (change->op == OP_DELETE) {
         return true;
     }

@@ -46,6 +46,15 @@ static void record_keys(Publisher *publisher, Change *change)
             change->flags |= CHANGE_REUSED;
         }
     }
+    /* A middle tier's assigned keys are provisional: its server may send another row under one. */
+    if (table->renumbers && node_is_client(publisher->node)) {
+        if (change->op == OP_DELETE && !(change->flags & CHANGE_EVICTED)) {
+            history_record_key(publisher->node, table, change->before, NULL);
+        } else if (change->op == OP_INSERT &&
+                   history_key_changed_hands(publisher->node, table, change->after)) {
+            change->flags |= CHANGE_SUSPECT;
+        }
+    }
     if (change_moves_key(change)) {
         history_record_key(publisher->node, table, change->before, change->after);
     }

@@ -34,7 +34,8 @@ static Change *key_only(const Change *change, Operation op)
 
 static Change *whole_row(const Change *change)
 {
-    Change *delta = change_new(change->table, OP_INSERT, change->flags & CHANGE_REUSED);
+    Change *delta =
+        change_new(change->table, OP_INSERT, change->flags & (CHANGE_REUSED | CHANGE_SUSPECT));
     row_overlay(delta->after, change->after, change->table->width);
     return delta;
 }

@@ -161,7 +161,8 @@ static GPtrArray *usable_tickets(Node *node, const Client *client, const Ticket 
                                  const Ticket *basis)
 {
     GPtrArray *tickets = g_ptr_array_new();
-    const Ticket *candidates[] = {ticket, basis};
+    bool same = ticket != NULL && basis != NULL && ticket->serial == basis->serial;
+    const Ticket *candidates[] = {ticket, same ? NULL : basis};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
         if (candidates[i] != NULL && candidates[i]->batches < BATCHES_PER_TICKET) {
             g_ptr_array_add(tickets, (void *)candidates[i]);
