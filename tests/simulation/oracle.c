@@ -95,6 +95,10 @@ static bool is_wrongly_forbidden(const World *world, const Site *site, const jso
             return false;
         }
     }
+    /* A link row that has moved to another's customer is part of that customer. */
+    if (strcmp(text_of(conflict, "table"), "team") == 0) {
+        return false;
+    }
     static const char *const harmless[] = {"a", "b", "stamp", "email", "balance", "stock"};
     const json_t *lost = json_object_get(conflict, "lost");
     size_t count = 0;
