@@ -1,5 +1,7 @@
 #include "apply/relay.h"
 
+#include "territory/moves.h"
+
 static void store_frame(void *node, FrameType type, Slice payload)
 {
     db_run(((Node *)node)->db, "INSERT INTO syncline_relay (frame, payload) VALUES (?, ?)",
@@ -19,6 +21,17 @@ static int64_t older_serial(int64_t serial, const json_t *ticket)
 {
     int64_t other = json_get_integer(ticket, "serial");
     return other > 0 && (serial == 0 || other < serial) ? other : serial;
+}
+
+static bool writes(const Change *change, const ForeignKey *reference)
+{
+    return columns_changed(&reference->columns, change->before, change->after);
+}
+
+static void translate_after(KeyMap *keys, Change *change)
+{
+    const ForeignKey *orphaned = keymap_translate_after(keys, change);
+    change->flags |= orphaned != NULL && writes(change, orphaned) ? CHANGE_ORPHANED : 0;
 }
 
 /* The rows are never stored here, so the application could be assigned their keys. They wait far
@@ -51,7 +64,7 @@ void relay_add(Node *node, KeyMap *keys, Store *sent, int64_t level,
     g_auto(StoreCursor) cursor = store_cursor(sent);
     while (store_next(&cursor)) {
         g_autofree Change *change = change_unpack(node->schema, cursor.value);
-        change->flags |= keymap_translate_after(keys, change) != NULL ? CHANGE_ORPHANED : 0;
+        translate_after(keys, change);
         queued(context, change);
         segment_writer_add(writer, change);
         node->state.relayed_rows++;
@@ -68,21 +81,47 @@ void relay_add(Node *node, KeyMap *keys, Store *sent, int64_t level,
     }
 }
 
-/* In the queue, GONE marks a row that has left. Its key is the server's, and says nothing about
- * whichever row has been given it here. */
-static void translate(KeyMap *keys, Change *change)
+/* In the queue, GONE marks a row that has left. What it had is in the server's keys, whichever
+ * rows have been given those keys here. */
+static void translate_queued(KeyMap *keys, Change *change, const Change *queued)
 {
-    const Table *table = change->table;
-    g_autofree Change *queued = change_borrow(change);
     keymap_release(keys);
     keymap_translate_before(keys, change);
-    if (queued->flags & CHANGE_GONE) {
-        table_copy_key(table, change->before, queued->before);
-        change->flags &= ~(unsigned)CHANGE_DISPUTED;
-    } else if (change->flags & CHANGE_GONE) {
-        change->flags |= CHANGE_ORPHANED;
+    translate_after(keys, change);
+    if (!(queued->flags & CHANGE_GONE)) {
+        change->flags |= (change->flags & CHANGE_GONE) ? CHANGE_ORPHANED : 0;
+        return;
     }
-    change->flags |= keymap_translate_after(keys, change) != NULL ? CHANGE_ORPHANED : 0;
+    change->flags &= ~(unsigned)CHANGE_DISPUTED;
+    for (int i = 0; i < change->table->width; i++) {
+        change->before[i] = queued->before[i];
+        if (value_equal(&queued->before[i], &queued->after[i])) {
+            change->after[i] = queued->after[i];
+        }
+    }
+}
+
+/* Whether a key that the change refers to was that of a row that left, and has since been assigned
+ * to a row here. The server could not tell which is meant. */
+static bool has_ambiguous_parent(Node *node, const Change *change, const Change *queued)
+{
+    FOR_EACH (ForeignKey, reference, change->table->references) {
+        const Table *parent = reference->parent;
+        Value tuple[COLUMNS_MAX];
+        if (!parent->renumbers || !columns_same(&reference->parent_columns, &parent->key) ||
+            !writes(queued, reference) ||
+            !columns_pick(&reference->columns, queued->after, tuple)) {
+            continue;
+        }
+        g_autofree Value *key = table_new_row(parent);
+        columns_place(&parent->key, tuple, key);
+        if ((columns_changed(&reference->columns, queued->after, change->after) ||
+             db_any_row(node->db->driver->by_key(node->db, parent, key, WANT_KEY))) &&
+            moves_has_left(node, parent, key)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 json_t *relay_drain(Node *node, KeyMap *keys, void (*take)(void *context, Change *change),
@@ -98,9 +137,11 @@ json_t *relay_drain(Node *node, KeyMap *keys, void (*take)(void *context, Change
         segment_reader_feed(reader, (FrameType)frames->row[0].integer,
                             value_slice(&frames->row[1]));
         for (Change *change; (change = segment_reader_next(reader)) != NULL;) {
+            g_autofree Change *queued = change_borrow(change);
             if (keys != NULL) {
-                translate(keys, change);
+                translate_queued(keys, change, queued);
             }
+            change->flags |= has_ambiguous_parent(node, change, queued) ? CHANGE_ORPHANED : 0;
             change->flags &= ~(unsigned)CHANGE_GONE;
             change->flags |= CHANGE_PARKED | CHANGE_RELAYED;
             if (change->op != OP_UPDATE || change_trim_before(change)) {

@@ -1,6 +1,7 @@
 #include "server/guard.h"
 
 #include "server/authors.h"
+#include "server/history.h"
 #include "territory/atlas.h"
 #include "territory/moves.h"
 
@@ -76,21 +77,23 @@ void guard_notice(Guard *guard, const Change *sent)
     }
 }
 
-/* Whether the client held, when it last synced, a row that is `now` in these territories. */
-static bool has_held(Guard *guard, const Table *table, const Value *row, const Territories *now)
+/* Whether the client held, when it last synced, a row that is `now` in these territories. Moves up
+ * to `known_from` were those of another row with its key. */
+static bool has_held(Guard *guard, const Table *table, const Value *row, const Territories *now,
+                     int64_t known_from)
 {
     bool held = false;
     for (guint i = 0; !held && i < guard->tickets->len; i++) {
         const Ticket *ticket = g_ptr_array_index(guard->tickets, i);
         g_autoptr(Territories) then = territories_new();
         territories_add_all(then, now);
-        moves_rewind(guard->node, ticket->level, table, row, then);
+        moves_rewind(guard->node, MAX(ticket->level, known_from), table, row, then);
         held = territories_reach(ticket->territories, then);
     }
     if (!held && guard->relayed && guard->relay_basis != NULL) {
         g_autoptr(Territories) since = territories_new();
         territories_add_all(since, now);
-        moves_add_left(guard->node, guard->relay_basis->level, table, row, since);
+        moves_add_left(guard->node, MAX(guard->relay_basis->level, known_from), table, row, since);
         held = territories_reach(guard->relay_basis->territories, since) ||
                territories_reach(guard->own, since);
     }
@@ -103,7 +106,9 @@ static bool holds(Guard *guard, const Table *table, const Value *row)
         return true;
     }
     g_autoptr(Territories) now = atlas_locate(guard->atlas, table, row);
-    bool held = territories_reach(guard->client->grant, now) || has_held(guard, table, row, now);
+    bool held =
+        territories_reach(guard->client->grant, now) ||
+        has_held(guard, table, row, now, history_last_handover(guard->node, table, row) - 1);
     /* Its own new row may have landed elsewhere, under a parent that had moved. */
     FOR_EACH (Ticket, ticket, guard->tickets) {
         held =
@@ -117,7 +122,7 @@ static bool has_left(Guard *guard, const Table *table, const Value *key)
 {
     g_autoptr(Territories) nowhere = territories_new();
     bool left = node_is_client(guard->node) && table_is_territorial(table) &&
-                table_key_usable(table, key) && has_held(guard, table, key, nowhere);
+                table_key_usable(table, key) && has_held(guard, table, key, nowhere, 0);
     guard->must_relay |= left;
     return left;
 }

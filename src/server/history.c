@@ -175,13 +175,17 @@ void history_record_key(Node *node, const Table *table, const Value *from, const
                          to != NULL ? pack_key(&new_key, table, to) : value_null()));
 }
 
-bool history_key_changed_hands(Node *node, const Table *table, const Value *row)
+int64_t history_last_handover(Node *node, const Table *table, const Value *row)
 {
     g_auto(Buffer) key = {0};
-    return db_any_row(db_query(
-        node->db, "SELECT 1 FROM syncline_rekey WHERE table_id = ? AND old_key = ? AND level > ?",
-        DB_PARAMETERS(value_integer(table->id), pack_key(&key, table, row),
-                      value_integer(node->state.floor))));
+    return db_integer(node->db,
+                      "SELECT max(level) FROM syncline_rekey WHERE table_id = ? AND old_key = ?",
+                      DB_PARAMETERS(value_integer(table->id), pack_key(&key, table, row)));
+}
+
+bool history_key_changed_hands(Node *node, const Table *table, const Value *row)
+{
+    return history_last_handover(node, table, row) > node->state.floor;
 }
 
 static Value *unpack_key(const Table *table, const Value *packed)
