@@ -50,6 +50,13 @@ static void report_settled(const Attempt *attempt, const Change *change)
 void attempt_report_refusal(Attempt *attempt)
 {
     const Table *table = attempt->change->table;
+    const ForeignKey *orphaned = attempt->orphaned;
+    /* The change may be tried again later, when its parent's key names another row. */
+    if (orphaned != NULL &&
+        (attempt->refusal.kind == CONFLICT_DELETED ||
+         columns_changed(&orphaned->columns, attempt->change->before, attempt->change->after))) {
+        attempt->change->flags |= CHANGE_ORPHANED;
+    }
     g_autofree Change *edit = change_borrow(attempt->change);
     /* An edit of a deleted row keeps the rest of the row, so that it can be brought back. */
     if (edit->op == OP_UPDATE && attempt->refusal.kind != CONFLICT_DELETED) {
@@ -279,7 +286,6 @@ static void update_deleted_row(Attempt *attempt)
                        .reason =
                            "a client edited the row without having seen it deleted, and won"});
     } else if (attempt->verdict != VERDICT_BLOCKED) {
-        attempt->change->flags |= attempt->orphaned != NULL ? CHANGE_ORPHANED : 0;
         refuse_attempt(attempt, CONFLICT_DELETED, NULL, "the row was deleted elsewhere");
     }
 }

@@ -200,13 +200,13 @@ static Value *unpack_key(const Table *table, const Value *packed)
     return row;
 }
 
-void history_load_keys(Node *node, int64_t level, KeyMap *keys)
+void history_load_keys(Node *node, int64_t level, int64_t last_level, KeyMap *keys)
 {
     g_autoptr(DbCursor) events =
         db_query(node->db,
                  "SELECT level, table_id, old_key, new_key FROM syncline_rekey WHERE level > ?"
-                 " ORDER BY level, new_key IS NULL",
-                 DB_PARAMETERS(value_integer(level)));
+                 " AND level <= ? ORDER BY level, new_key IS NULL",
+                 DB_PARAMETERS(value_integer(level), value_integer(last_level)));
     while (db_next(events)) {
         const Table *table = schema_table_by_id(node->schema, events->row[1].integer);
         g_autofree Value *from = table != NULL ? unpack_key(table, &events->row[2]) : NULL;
