@@ -45,6 +45,10 @@ typedef void (*SynclineItem)(void *context, const char *json);
 
 const char *syncline_version(void);
 
+/* Makes process-wide settings that speed up the database libraries. Only for a program that uses
+ * them through Syncline alone, and before any other call. */
+void syncline_tune_process(void);
+
 /* Touches nothing until the first call that needs the database. */
 Syncline *syncline_new(const char *address);
 void syncline_free(Syncline *syncline);

@@ -19,6 +19,11 @@ const char *syncline_version(void)
     return SYNCLINE_VERSION;
 }
 
+void syncline_tune_process(void)
+{
+    db_tune_process();
+}
+
 Syncline *syncline_new(const char *address)
 {
     Syncline *syncline = g_new0(Syncline, 1);

@@ -59,6 +59,7 @@ static SynclineStatus run(char **words)
 
 int main(int argc, char **argv)
 {
+    syncline_tune_process();
     cli_output_start();
     SynclineStatus status = run(argc > 0 ? argv + 1 : argv);
     if (!cli_output_finish() && status == SYNCLINE_OK)

@@ -2,6 +2,11 @@
 
 #include "db/sqlite/sqlite.h"
 
+void db_tune_process(void)
+{
+    sqlite_tune_process();
+}
+
 Db *db_open(const char *address, bool create, Fault *fault)
 {
     g_autofree char *scheme = g_uri_parse_scheme(address);

@@ -142,6 +142,8 @@ struct Db {
     json_t *script;  /* if set, gets each statement that changes the database */
 };
 
+void db_tune_process(void);
+
 /* Returns NULL after a fault. With `create`, a database that does not exist is built out of
  * sight, and vanishes unless it is put in place. */
 Db *db_open(const char *address, bool create, Fault *fault);

@@ -214,6 +214,12 @@ static void connect_to(Sqlite *db, const char *path)
     }
 }
 
+/* Counting memory takes a global lock at every allocation. */
+void sqlite_tune_process(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 Db *sqlite_open(const char *path, bool create, Fault *fault)
 {
     Sqlite *db = g_new0(Sqlite, 1);

@@ -3,4 +3,5 @@
 
 #include "db/db.h"
 
+void sqlite_tune_process(void);
 Db *sqlite_open(const char *path, bool create, Fault *fault);
