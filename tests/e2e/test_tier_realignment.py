@@ -156,4 +156,6 @@ def test_an_edit_of_a_row_that_has_left_spares_the_row_that_took_its_rowid(offic
     till.edit("""UPDATE line SET quantity = 77 WHERE id = 1;
                  INSERT INTO line (orders, product, quantity) VALUES (1, 'nut', 88)""")
     relay(till, branch)
-    assert (quantities(office, "branch"), quantities(office, "first")) == ([5], [6, 77, 88])
+    assert (quantities(office, "branch"), quantities(office, "first")) == ([5], [6, 77])
+    # The new line's order has left and its key is in use again, so it is adopted by neither.
+    assert till.conflict()["lost"]["quantity"] == 88
