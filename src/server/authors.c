@@ -82,21 +82,42 @@ static bool is_marked(Slice marks, uint64_t wanted)
     return false;
 }
 
-/* Moves the values that the marks cover from `unclaimed` to a new edit, or returns NULL. */
-static Change *claim(const Change *edit, Value *unclaimed, Slice marks)
+/* A row held with its parent names it by a key that was given out for the refusal. */
+static bool is_provisional(const Conflict *conflict, int column)
 {
+    return conflict->kind == CONFLICT_DEPENDENT && columns_find(&conflict->blamed, column) >= 0;
+}
+
+/* Moves the values that the marks cover from `unclaimed` to a new edit, or returns NULL if they
+ * cover none. An author gets only what it wrote: the rest may be of a territory that it lacks. */
+static Change *claim(const Conflict *conflict, Value *unclaimed, Slice marks)
+{
+    const Change *edit = conflict->edit;
     const Table *table = edit->table;
-    g_autofree Change *part = change_new(table, OP_UPDATE, 0);
-    table_copy_key(table, part->before, change_subject(edit));
+    Operation op = edit->op == marks.data[0] ? edit->op : OP_UPDATE;
+    g_autofree Change *part = change_new(table, op, op == edit->op ? edit->flags : 0);
+    if (op != OP_INSERT) {
+        table_copy_key(table, part->before, change_subject(edit));
+    }
+    if (op == OP_DELETE) {
+        return g_steal_pointer(&part);
+    }
     table_copy_key(table, part->after, change_subject(edit));
-    bool any = false;
+    bool any = op == OP_INSERT && table->sent_count == table->key.count;
     for (int i = 0; i < table->width; i++) {
-        if (value_present(&unclaimed[i]) &&
-            is_marked(marks, fingerprint(table, i, &unclaimed[i]))) {
-            part->before[i] = value_present(&part->before[i]) ? part->before[i] : edit->before[i];
+        bool in_key = columns_find(&table->key, i) >= 0;
+        if (!value_present(&unclaimed[i]) || (in_key && edit->op == OP_INSERT)) {
+            continue;
+        }
+        bool marked = is_marked(marks, fingerprint(table, i, &unclaimed[i]));
+        if (marked || is_provisional(conflict, i)) {
             part->after[i] = unclaimed[i];
-            unclaimed[i] = (Value){0};
-            any = true;
+            unclaimed[i] = marked ? (Value){0} : unclaimed[i];
+            any |= marked;
+        }
+        /* A sum is retried as a difference. */
+        if (marked && op == OP_UPDATE && table->columns[i].merge == MERGE_SUM) {
+            part->before[i] = edit->before[i];
         }
     }
     return any ? g_steal_pointer(&part) : NULL;
@@ -110,28 +131,25 @@ void authors_notify(Node *node, const Conflict *conflict, int64_t level)
     for (int i = 0; i < table->width; i++) {
         unclaimed[i] = value_equal(&edit->before[i], &edit->after[i]) ? (Value){0} : edit->after[i];
     }
-    /* What a winner overwrote may be of a territory that the author has since left. */
-    bool own_row = conflict->kind != CONFLICT_OVERWRITTEN;
     g_autoptr(DbCursor) authors = authors_of(node, table, conflict->sent_key, level);
     while (db_next(authors)) {
         Slice marks = value_slice(&authors->row[1]);
-        if (!own_row && authors->row[2].integer > node->state.level) {
-            continue; /* the winner itself */
+        bool is_winner =
+            conflict->kind == CONFLICT_OVERWRITTEN && authors->row[2].integer > node->state.level;
+        if (is_winner || marks.size == 0) {
+            continue;
         }
         g_autofree char *client = value_to_string(authors->row);
-        bool same_operation = marks.size > 0 && marks.data[0] == edit->op;
-        bool whole =
-            same_operation && (edit->op == OP_DELETE || (own_row && edit->op == OP_INSERT));
-        g_autofree Change *part = whole ? NULL : claim(edit, unclaimed, marks);
+        g_autofree Change *part = claim(conflict, unclaimed, marks);
         Conflict notice = *conflict;
-        notice.edit = whole || conflict->kind == CONFLICT_DELETED ? edit : part;
+        notice.edit = part;
         notice.client = client;
         notice.hidden = true;
-        if (whole || part != NULL) {
+        if (part != NULL) {
             conflict_log(node, &notice);
         }
         /* Anything older was about an earlier row with this key. */
-        if (whole || marks.size == 0 || marks.data[0] != OP_UPDATE) {
+        if (marks.data[0] != OP_UPDATE) {
             return;
         }
     }

@@ -60,6 +60,14 @@ static bool name_row(Guard *guard, const ForeignKey *reference, const Columns *c
     return whole;
 }
 
+bool guard_sees(Guard *guard, const Table *table, const Value *key)
+{
+    g_autofree Value *row = db_read_row(guard->node->db, table, key, WANT_SYNCED);
+    g_autoptr(Territories) now = row != NULL ? atlas_locate(guard->atlas, table, row) : NULL;
+    return now != NULL &&
+           (!table_is_territorial(table) || territories_reach(guard->client->grant, now));
+}
+
 void guard_notice(Guard *guard, const Change *sent)
 {
     FOR_EACH (ForeignKey, reference, sent->table->references) {

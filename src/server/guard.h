@@ -15,6 +15,9 @@ Guard *guard_new(Node *node, const Client *client, const GPtrArray *tickets,
 void guard_free(Guard *guard);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guard, guard_free)
 
+/* Whether a row with this key exists and is in the client's territories. */
+bool guard_sees(Guard *guard, const Table *table, const Value *key);
+
 /* Call for each change of the batch, as it was sent, before the first is screened. */
 void guard_notice(Guard *guard, const Change *sent);
 

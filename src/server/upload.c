@@ -134,11 +134,11 @@ static DbCursor *outcome_parts(Node *node, const Client *client, const json_t *b
 
 /* A parked change was put in the keys of the sender's ticket, as far as the sender knew them. It
  * heard nothing of a row that had left it. */
-static void follow_unseen_key(Node *node, KeyMap *unseen, Change *change)
+static void follow_unseen_key(Guard *guard, KeyMap *unseen, Change *change)
 {
     const Table *table = change->table;
     if (!(change->flags & CHANGE_PARKED) || change->op == OP_INSERT || change_lacks_row(change) ||
-        db_any_row(node->db->driver->by_key(node->db, table, change->before, WANT_KEY))) {
+        guard_sees(guard, table, change->before)) {
         return;
     }
     g_autofree Change *followed = change_borrow(change);
@@ -149,6 +149,8 @@ static void follow_unseen_key(Node *node, KeyMap *unseen, Change *change)
             table_copy_key(table, change->after, followed->before);
         }
         table_copy_key(table, change->before, followed->before);
+    } else if (change->op == OP_UPDATE) {
+        change->flags |= CHANGE_GONE;
     }
 }
 
@@ -173,7 +175,7 @@ static void read_batch(Upload *upload, Applier *applier, KeyMap *keys, Message *
                                         node->db->driver->highest_key(node->db, table));
             }
             change->flags &= ~(unsigned)CHANGE_REFUSED;
-            follow_unseen_key(node, unseen, change);
+            follow_unseen_key(upload->guard, unseen, change);
             guard_notice(upload->guard, change);
             applier_add(applier, change);
         }
