@@ -97,7 +97,10 @@ static GBytes *answer(Call *call, GBytes *request, size_t size, Random *random, 
     }
     secrets_observe(world, server);
     GBytes *reply = read_all(output);
-    call->tokens_received += secrets_check(world, call->client, reply, "a reply to");
+    /* A reply whose commit failed tells of a state that the oracle never gets to see. */
+    if (status == SYNCLINE_OK || world->disk.failed_calls == failed_calls) {
+        call->tokens_received += secrets_check(world, call->client, reply, "a reply to");
+    }
     return reply;
 }
 
