@@ -161,8 +161,8 @@ static void take_effect(Attempt *attempt, const Value *current, const Value *row
     Applier *applier = attempt->applier;
     const Change *change = attempt->change;
     Operation op = current == NULL ? OP_INSERT : OP_UPDATE;
-    g_autofree Change *effect =
-        change_new(change->table, row == NULL ? OP_DELETE : op, change->flags & CHANGE_ASSIGNED);
+    g_autofree Change *effect = change_new(change->table, row == NULL ? OP_DELETE : op,
+                                           change->flags & (CHANGE_ASSIGNED | CHANGE_REVIVED));
     if (current != NULL) {
         row_overlay(effect->before, current, change->table->width);
     }
@@ -218,6 +218,10 @@ static bool insert_row(Attempt *attempt)
         attempt->applier->mode != APPLY_REPLAY) {
         node->db->driver->note_in_log(node->db, LOG_ASSIGNED, change->table, change->after);
     }
+    if ((change->flags & CHANGE_REVIVED) && node_is_client(node) &&
+        attempt->applier->mode != APPLY_REPLAY) {
+        node->db->driver->note_in_log(node->db, LOG_REVIVED, change->table, change->after);
+    }
     take_effect(attempt, NULL, change->after);
     return true;
 }
@@ -272,11 +276,13 @@ static void update_deleted_row(Attempt *attempt)
     const Change *change = attempt->change;
     const Table *table = change->table;
     ApplyMode mode = attempt->applier->mode;
-    bool wins = mode == APPLY_RETRY || (mode == APPLY_UPLOAD && merge_edit_beats_delete(table));
+    bool wins = mode == APPLY_RETRY || (mode == APPLY_UPLOAD && merge_edit_beats_delete(table) &&
+                                        !(change->flags & CHANGE_GONE));
     wins &= !(change->flags & (CHANGE_IMPLIED | CHANGE_FOREIGN));
     for (int i = 0; i < table->sent_count; i++) {
         wins &= value_present(&change->after[table->sent[i]]);
     }
+    attempt->change->flags |= wins ? CHANGE_REVIVED : 0;
     if (wins && insert_row(attempt)) {
         g_autofree Change *deletion = change_new(table, OP_DELETE, 0);
         table_copy_key(table, deletion->before, change->after);

@@ -221,6 +221,9 @@ static void fold_entry(void *context, const LogEntry *entry)
         give_to_new_row(fold, &trail, entry, entry->sequence);
         trail.head.flags |= TRAIL_REUSED;
         break;
+    case LOG_REVIVED:
+        trail.head.flags |= TRAIL_REVIVED;
+        break;
     case LOG_EVICTED:
         trail.head.flags |= TRAIL_EVICTED;
         break;

@@ -13,6 +13,7 @@ typedef enum {
     TRAIL_EVICTED = 1 << 5,
     TRAIL_ENDED = 1 << 6,     /* it is gone, and another row has or had its key */
     TRAIL_FORWARDED = 1 << 7, /* no row: the one that was here is now at `key` */
+    TRAIL_REVIVED = 1 << 8,
 } TrailFlag;
 
 typedef struct {

@@ -104,6 +104,7 @@ static void settle(const Net *net, Trail *trail)
     if (current != NULL) {
         emit(net, table, OP_INSERT,
              ((flags & TRAIL_ASSIGNED) ? CHANGE_ASSIGNED : 0) |
+                 ((flags & TRAIL_REVIVED) ? CHANGE_REVIVED : 0) |
                  ((flags & TRAIL_REUSED) || replaced ? CHANGE_REUSED : 0),
              current);
     }

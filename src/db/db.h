@@ -43,6 +43,7 @@ typedef enum {
     LOG_ASSIGNED, /* the key just inserted was chosen by a client's engine */
     LOG_EVICTED,  /* the row just deleted left this database's territories */
     LOG_REUSED,   /* the key just inserted once named another row */
+    LOG_REVIVED,  /* the row just inserted is a deleted one that an edit brought back */
 } LogKind;
 
 enum {

@@ -128,6 +128,7 @@ static Merge merge_row(const Change *change, const Value *current, bool forced)
             continue;
         }
         MergeRule rule = rule_of(table, i);
+        rule = rule == MERGE_SUM && (change->flags & CHANGE_REVIVED) ? MERGE_POLICY : rule;
         bool disputed = (change->flags & CHANGE_DISPUTED) && columns_find(&table->key, i) >= 0;
         Value result = *after;
         if (forced) {

@@ -149,6 +149,7 @@ static void follow_unseen_key(Guard *guard, KeyMap *unseen, Change *change)
             table_copy_key(table, change->after, followed->before);
         }
         table_copy_key(table, change->before, followed->before);
+        change->flags |= followed->flags & CHANGE_DISPUTED;
     } else if (change->op == OP_UPDATE) {
         change->flags |= CHANGE_GONE;
     }
