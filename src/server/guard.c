@@ -85,27 +85,44 @@ void guard_notice(Guard *guard, const Change *sent)
     }
 }
 
-/* Whether the client held, when it last synced, a row that is `now` in these territories. Moves up
- * to `known_from` were those of another row with its key. */
-static bool has_held(Guard *guard, const Table *table, const Value *row, const Territories *now,
-                     int64_t known_from)
+/* Goes back over a row's moves to `level`, under each key that it has had. `now` is NULL for a row
+ * that is no longer here, and whose key's later history is another's. */
+static Territories *go_back(Node *node, const Table *table, const Value *row,
+                            const Territories *now, int64_t level, bool undo_entries)
 {
-    bool held = false;
-    for (guint i = 0; !held && i < guard->tickets->len; i++) {
-        const Ticket *ticket = g_ptr_array_index(guard->tickets, i);
-        g_autoptr(Territories) then = territories_new();
+    Territories *then = territories_new();
+    if (now != NULL) {
         territories_add_all(then, now);
-        moves_rewind(guard->node, MAX(ticket->level, known_from), table, row, then);
-        held = territories_reach(ticket->territories, then);
     }
-    if (!held && guard->relayed && guard->relay_basis != NULL) {
-        g_autoptr(Territories) since = territories_new();
-        territories_add_all(since, now);
-        moves_add_left(guard->node, MAX(guard->relay_basis->level, known_from), table, row, since);
-        held = territories_reach(guard->relay_basis->territories, since) ||
-               territories_reach(guard->own, since);
+    g_autofree Value *earlier = NULL;
+    for (int64_t last = INT64_MAX; row != NULL;) {
+        int64_t handover = now != NULL ? history_last_handover(node, table, row, last) : 0;
+        moves_go_back(node, (Levels){MAX(level, handover - 1), last}, table, row, then,
+                      undo_entries);
+        Value *next = handover > level ? history_earlier_key(node, table, row, handover) : NULL;
+        g_free(earlier);
+        row = earlier = next;
+        last = handover - 1;
     }
-    return held;
+    return then;
+}
+
+/* Whether the client held the row when it last synced. */
+static bool has_held(Guard *guard, const Table *table, const Value *row, const Territories *now)
+{
+    FOR_EACH (Ticket, ticket, guard->tickets) {
+        g_autoptr(Territories) then = go_back(guard->node, table, row, now, ticket->level, true);
+        if (territories_reach(ticket->territories, then)) {
+            return true;
+        }
+    }
+    if (!guard->relayed || guard->relay_basis == NULL) {
+        return false;
+    }
+    g_autoptr(Territories) since =
+        go_back(guard->node, table, row, now, guard->relay_basis->level, false);
+    return territories_reach(guard->relay_basis->territories, since) ||
+           territories_reach(guard->own, since);
 }
 
 static bool holds(Guard *guard, const Table *table, const Value *row)
@@ -114,23 +131,24 @@ static bool holds(Guard *guard, const Table *table, const Value *row)
         return true;
     }
     g_autoptr(Territories) now = atlas_locate(guard->atlas, table, row);
-    bool held =
-        territories_reach(guard->client->grant, now) ||
-        has_held(guard, table, row, now, history_last_handover(guard->node, table, row) - 1);
+    bool held = territories_reach(guard->client->grant, now) || has_held(guard, table, row, now);
     /* Its own new row may have landed elsewhere, under a parent that had moved. */
     FOR_EACH (Ticket, ticket, guard->tickets) {
         held =
             held || authors_inserted(guard->node, guard->client->name, table, row, ticket->level);
     }
-    return held;
+    return held || (guard->relayed && guard->relay_basis != NULL &&
+                    authors_inserted(guard->node, guard->client->name, table, row,
+                                     guard->relay_basis->level));
 }
 
 /* Whether a row that this middle tier lacks is one that the client held, and that moved away. */
 static bool has_left(Guard *guard, const Table *table, const Value *key)
 {
-    g_autoptr(Territories) nowhere = territories_new();
+
     bool left = node_is_client(guard->node) && table_is_territorial(table) &&
-                table_key_usable(table, key) && has_held(guard, table, key, nowhere, 0);
+                table_key_usable(table, key) && moves_has_left(guard->node, table, key) &&
+                has_held(guard, table, key, NULL);
     guard->must_relay |= left;
     return left;
 }

@@ -175,17 +175,19 @@ void history_record_key(Node *node, const Table *table, const Value *from, const
                          to != NULL ? pack_key(&new_key, table, to) : value_null()));
 }
 
-int64_t history_last_handover(Node *node, const Table *table, const Value *row)
+int64_t history_last_handover(Node *node, const Table *table, const Value *row, int64_t last_level)
 {
     g_auto(Buffer) key = {0};
-    return db_integer(node->db,
-                      "SELECT max(level) FROM syncline_rekey WHERE table_id = ? AND old_key = ?",
-                      DB_PARAMETERS(value_integer(table->id), pack_key(&key, table, row)));
+    return db_integer(
+        node->db,
+        "SELECT max(level) FROM syncline_rekey WHERE table_id = ? AND old_key = ? AND level <= ?",
+        DB_PARAMETERS(value_integer(table->id), pack_key(&key, table, row),
+                      value_integer(last_level)));
 }
 
 bool history_key_changed_hands(Node *node, const Table *table, const Value *row)
 {
-    return history_last_handover(node, table, row) > node->state.floor;
+    return history_last_handover(node, table, row, INT64_MAX) > node->state.floor;
 }
 
 static Value *unpack_key(const Table *table, const Value *packed)
@@ -198,6 +200,17 @@ static Value *unpack_key(const Table *table, const Value *packed)
     row_unpack(&in, key, table->key.count);
     columns_place(&table->key, key, row);
     return row;
+}
+
+Value *history_earlier_key(Node *node, const Table *table, const Value *row, int64_t level)
+{
+    g_auto(Buffer) key = {0};
+    g_autoptr(DbCursor) move = db_query(
+        node->db,
+        "SELECT old_key FROM syncline_rekey WHERE level = ? AND new_key = ? AND +table_id = ?",
+        DB_PARAMETERS(value_integer(level), pack_key(&key, table, row), value_integer(table->id)));
+    g_autofree Value *earlier = db_next(move) ? unpack_key(table, move->row) : NULL;
+    return earlier != NULL ? row_copy(earlier, table->width) : NULL;
 }
 
 void history_load_keys(Node *node, int64_t level, int64_t last_level, KeyMap *keys)

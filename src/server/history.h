@@ -35,7 +35,10 @@ void history_send(Node *node, const char *client, const Territories *territories
 /* In the next level, the row with `from`'s key has `to`'s, or if `to` is NULL no longer has it. */
 void history_record_key(Node *node, const Table *table, const Value *from, const Value *to);
 /* The last level at which the row's key passed from or to another row, or 0. */
-int64_t history_last_handover(Node *node, const Table *table, const Value *row);
+int64_t history_last_handover(Node *node, const Table *table, const Value *row, int64_t last_level);
+
+/* The key that the row had before it got this one at `level`, for the caller to free, or NULL. */
+Value *history_earlier_key(Node *node, const Table *table, const Value *row, int64_t level);
 
 /* Whether some client may not have seen that happen. */
 bool history_key_changed_hands(Node *node, const Table *table, const Value *row);

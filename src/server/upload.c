@@ -222,8 +222,7 @@ static void apply_new_batch(Upload *upload, const GPtrArray *tickets, Message *r
     db->driver->set_writer(db, node->schema, WRITER_APPLICATION, true);
     applier_run(applier);
     applier_free(applier);
-    relay_add(node, keys, relayed, relay_basis != NULL ? relay_basis->level : upload->seen_level,
-              note_author, upload);
+    relay_add(node, keys, relayed, upload->basis_level, note_author, upload);
     upload->won =
         db_integer(db, "SELECT count(*) FROM syncline_conflict WHERE id > ? AND +client IS NULL",
                    DB_PARAMETERS(value_integer(last_conflict)));

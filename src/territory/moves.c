@@ -40,15 +40,16 @@ void moves_record(Node *node, int64_t level, const Table *table, const Value *ro
     }
 }
 
-static void go_back(Node *node, int64_t level, const Table *table, const Value *row,
-                    Territories *territories, bool undo_entries)
+void moves_go_back(Node *node, Levels levels, const Table *table, const Value *row,
+                   Territories *territories, bool undo_entries)
 {
     g_autofree char *key = record_key(table, row);
-    g_autoptr(DbCursor) moves =
-        db_query(node->db,
-                 "SELECT from_territory, to_territory FROM itacaq"
-                 " WHERE table_name = ? AND record_key = ? AND level > ? ORDER BY level DESC",
-                 DB_PARAMETERS(value_text(table->name), value_text(key), value_integer(level)));
+    g_autoptr(DbCursor) moves = db_query(
+        node->db,
+        "SELECT from_territory, to_territory FROM itacaq"
+        " WHERE table_name = ? AND record_key = ? AND level > ? AND level <= ? ORDER BY level DESC",
+        DB_PARAMETERS(value_text(table->name), value_text(key), value_integer(levels.after),
+                      value_integer(levels.last)));
     while (db_next(moves)) {
         g_autofree char *entered = value_to_string(&moves->row[1]);
         guint position = 0;
@@ -58,18 +59,6 @@ static void go_back(Node *node, int64_t level, const Table *table, const Value *
         }
         territories_take(territories, value_to_string(&moves->row[0]));
     }
-}
-
-void moves_add_left(Node *node, int64_t level, const Table *table, const Value *row,
-                    Territories *territories)
-{
-    go_back(node, level, table, row, territories, false);
-}
-
-void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
-                  Territories *territories)
-{
-    go_back(node, level, table, row, territories, true);
 }
 
 bool moves_has_left(Node *node, const Table *table, const Value *row)

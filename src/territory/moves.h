@@ -10,10 +10,12 @@ void moves_record(Node *node, int64_t level, const Table *table, const Value *ro
 /* Whether the last move of a row with this key took it out of this database's territories. */
 bool moves_has_left(Node *node, const Table *table, const Value *row);
 
-/* Adds every territory that the row has left since `level`. */
-void moves_add_left(Node *node, int64_t level, const Table *table, const Value *row,
-                    Territories *territories);
+/* Levels above `after`, up to and including `last`. */
+typedef struct {
+    int64_t after, last;
+} Levels;
 
-/* Turns a row's present territories into those that it had at `level`. */
-void moves_rewind(Node *node, int64_t level, const Table *table, const Value *row,
-                  Territories *territories);
+/* Goes back over the row's moves in `levels`, adding the territories that it left. With
+ * `undo_entries` it removes those that it entered, which gives the ones that it had before. */
+void moves_go_back(Node *node, Levels levels, const Table *table, const Value *row,
+                   Territories *territories, bool undo_entries);

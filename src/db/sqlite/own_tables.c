@@ -39,7 +39,7 @@ static const char *const server_tables[] = {
      "  PRIMARY KEY (level, ordinal))"),
     "CREATE INDEX syncline_segment_run ON syncline_segment (run, level, ordinal)",
     "CREATE TABLE syncline_rekey (level INTEGER, table_id INTEGER, old_key BLOB, new_key BLOB)",
-    "CREATE INDEX syncline_rekey_level ON syncline_rekey (level)",
+    "CREATE INDEX syncline_rekey_level ON syncline_rekey (level, new_key)",
     "CREATE INDEX syncline_rekey_key ON syncline_rekey (table_id, old_key, level)",
     "CREATE TABLE syncline_high_water (table_id INTEGER PRIMARY KEY, highest INTEGER)",
     ("CREATE TABLE syncline_author (table_id INTEGER, record_key BLOB, level INTEGER,\n"
