@@ -33,7 +33,8 @@ typedef struct {
     bool read_only;
 } SynclineClient;
 
-/* `total` is 0 when it is not known, and `done` then counts rows. Called on the thread that made the call. */
+/* `total` is 0 when it is not known, and `done` then counts rows. Called on the thread that made
+ * the call. */
 typedef void (*SynclineProgress)(void *context, const char *step, uint64_t done, uint64_t total);
 
 /* Carries `request`, read from its start, to the server, and writes the server's answer to

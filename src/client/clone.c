@@ -58,7 +58,8 @@ static Reply *join(Link *link, const SynclineClient *description, const char *in
                                description->name != NULL, "instance", instance, "territories",
                                wanted, "read_only", description->read_only);
     FILE *request = link_prepare(link, header);
-    return node->db->created ? link_exchange_streaming(link, request) : link_exchange(link, request);
+    return node->db->created ? link_exchange_streaming(link, request)
+                             : link_exchange(link, request);
 }
 
 static int64_t load_rows(Node *node, Reply *reply)
@@ -71,7 +72,8 @@ static int64_t load_rows(Node *node, Reply *reply)
         if (message->type != FRAME_SEGMENT) {
             continue;
         }
-        node_progress(node, "Writing", reply->bytes > 0 ? message->bytes : (uint64_t)rows, reply->bytes);
+        node_progress(node, "Writing", reply->bytes > 0 ? message->bytes : (uint64_t)rows,
+                      reply->bytes);
         segment_reader_feed(reader, message->type, buffer_slice(&message->payload));
         const Table *table = NULL;
         for (const Change *change; (change = segment_reader_next(reader)) != NULL; rows++) {

@@ -119,7 +119,8 @@ static void take_insert(Deltas *deltas, const Change *change)
     g_autofree Tracked *tracked = tracker_find(deltas->tracker, table, change->after);
     bool direct = tracked == NULL;
     /* A row that has gone is not heard of again, so its key may have passed on unseen. */
-    if (tracked != NULL && (reused || ((change->flags & CHANGE_SUSPECT) && !(tracked->flags & TRACKED_ALIVE)))) {
+    if (tracked != NULL &&
+        (reused || ((change->flags & CHANGE_SUSPECT) && !(tracked->flags & TRACKED_ALIVE)))) {
         displace(deltas, tracked);
         g_clear_pointer(&tracked, g_free);
     }

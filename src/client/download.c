@@ -118,7 +118,8 @@ void download_accept_header(Node *node, const json_t *header)
     state->ticket = json_incref(json_object_get(header, "ticket"));
     state->read_only = json_get_flag(header, "read_only");
     state->last_batch = MAX(state->last_batch, json_get_integer(header, "last_batch"));
-    if (!json_is_object(state->ticket) || strcmp(json_get_text(header, "instance"), state->id) != 0) {
+    if (!json_is_object(state->ticket) ||
+        strcmp(json_get_text(header, "instance"), state->id) != 0) {
         frame_damaged(node->fault, "it answers another request");
     }
 }
@@ -163,7 +164,7 @@ void download(Node *node, Reply *reply, Tally *tally)
     const json_t *header = reply->header;
     State *state = &node->state;
     if (strcmp(json_get_text(header, "batch"), json_get_text(state->batch, "stamp")) != 0 ||
-        
+
         g_strcmp0(json_get_text(header, "server_id"), state->server_id) != 0) {
         frame_damaged(node->fault, "it answers another request");
         return;
@@ -184,7 +185,7 @@ void download(Node *node, Reply *reply, Tally *tally)
     g_autoptr(Store) edit_set = store_new(node->scratch), outcome = store_new(node->scratch),
                      own = store_new(node->scratch), results = store_new(node->scratch);
     g_autoptr(KeyMap) keys = keymap_new(node);
- Download work = {node, tally, tracker_new(node), edit_set, outcome, own, results, .keys = keys};
+    Download work = {node, tally, tracker_new(node), edit_set, outcome, own, results, .keys = keys};
     if (edits != NULL) {
         load_edits(&work, edits);
     }
@@ -192,6 +193,4 @@ void download(Node *node, Reply *reply, Tally *tally)
     tracker_clear(&work.tracker);
     buffer_clear(&work.name);
     buffer_clear(&work.packed);
-
-    
 }

@@ -35,16 +35,18 @@ static void log_dropped_part(Node *node, const Change *change, const bool *dropp
     table_copy_key(table, part->before, change_subject(change));
     table_copy_key(table, part->after, change_subject(change));
     for (int i = 0; i < table->width; i++) {
-        bool written = change->op == OP_INSERT ? change->after[i].type > VALUE_NULL
-                                               : change->op == OP_UPDATE && value_present(&change->before[i]);
+        bool written = change->op == OP_INSERT
+                           ? change->after[i].type > VALUE_NULL
+                           : change->op == OP_UPDATE && value_present(&change->before[i]);
         if (dropped[i] && written) {
             part->after[i] = change->after[i];
             any = true;
         }
     }
     if (any) {
-        conflict_log(node, &(Conflict){CONFLICT_FORBIDDEN, whole && change->op != OP_UPDATE ? change : part,
-                                       .reason = "the server no longer syncs what this edit wrote"});
+        conflict_log(
+            node, &(Conflict){CONFLICT_FORBIDDEN, whole && change->op != OP_UPDATE ? change : part,
+                              .reason = "the server no longer syncs what this edit wrote"});
     }
 }
 

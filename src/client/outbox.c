@@ -14,7 +14,7 @@ static void store_frame(void *context, FrameType type, Slice payload)
     BatchWriter *writer = context;
     db_run(writer->node->db, "INSERT INTO syncline_outbox VALUES (?, ?, ?)",
            DB_PARAMETERS(value_integer(writer->parts), value_integer(type), value_blob(payload)));
- writer->parts++;
+    writer->parts++;
 }
 
 void batch_start(BatchWriter *writer, Node *node, const FrameSink *sink)
@@ -73,8 +73,10 @@ void outbox_seal(BatchWriter *writer, json_t *basis)
     if (writer->rows > 0) {
         g_autofree char *stamp = node_random_id(writer->node);
         state->batch = json_pack("{sI ss sI sO* sO*}", "number", (json_int_t)++state->last_batch,
-                                 "stamp", stamp, "rows", (json_int_t)writer->rows, "basis", basis, "relay_basis", writer->relay_basis); }
- g_clear_pointer(&writer->relay_basis, json_decref);
+                                 "stamp", stamp, "rows", (json_int_t)writer->rows, "basis", basis,
+                                 "relay_basis", writer->relay_basis);
+    }
+    g_clear_pointer(&writer->relay_basis, json_decref);
 }
 
 bool outbox_log_has_edits(Node *node)

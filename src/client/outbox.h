@@ -9,7 +9,7 @@ typedef struct {
     Node *node;
     SegmentWriter *segments;
     int64_t rows, parts;
- json_t *relay_basis;
+    json_t *relay_basis;
 } BatchWriter;
 
 /* Starts a batch that goes to `sink`, or if that is NULL into the empty outbox. The writer must

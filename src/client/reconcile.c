@@ -3,6 +3,7 @@
 #include "apply/local_rows.h"
 #include "client/steps.h"
 #include "node/conflicts.h"
+#include "server/history.h"
 
 typedef struct {
     Download *download;
@@ -114,6 +115,11 @@ static bool remove_row(Reconciler *reconciler, const Tracked *tracked)
                   table_row_name(&reconciler->download->name, table, tracked->stored), (Slice){0});
         if (evicted) {
             db->driver->note_in_log(db, LOG_EVICTED, table, tracked->stored);
+        }
+        /* Clients' edits to it may yet be relayed, and must name it as the server above does. */
+        if (!deleted && columns_changed(&table->key, tracked->stored, tracked->target)) {
+            history_record_key(reconciler->node, table, tracked->stored, tracked->target);
+            history_record_key(reconciler->node, table, tracked->target, NULL);
         }
     }
     reconciler->download->tally->received += !reconciler->rehearsal;

@@ -55,9 +55,10 @@ static void rehearse(Download *download)
     node->db->driver->set_writer(node->db, node->schema, WRITER_BARE, false);
     db_start_trial(node->db);
     reconcile(download, true);
-    
-    g_autoptr(Applier) applier = applier_new(
-        node, APPLY_REPLAY, download->keys, (ApplyHooks){.settled = note_result, .context = download});
+
+    g_autoptr(Applier) applier =
+        applier_new(node, APPLY_REPLAY, download->keys,
+                    (ApplyHooks){.settled = note_result, .context = download});
     StoreCursor cursor = store_cursor(download->edits);
     while (store_next(&cursor)) {
         g_autofree Change *edit = change_unpack(node->schema, cursor.value);
@@ -133,5 +134,5 @@ void replay_seal(Download *download, json_t *basis)
         }
     }
     batch_add_relayed(&batch, download->keys);
- outbox_seal(&batch, basis);
+    outbox_seal(&batch, basis);
 }

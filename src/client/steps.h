@@ -13,8 +13,8 @@ typedef struct {
     Store *outcome; /* by row name: the batch's inserts that were renumbered or refused */
     Store *own;     /* a list of Tracked: the batch's inserts, until their echo is in */
     Store *results; /* what became of `edits`, by row name and operation */
-    KeyMap *keys; /* from the keys that edits use to those after the download */
- Buffer name, packed;
+    KeyMap *keys;   /* from the keys that edits use to those after the download */
+    Buffer name, packed;
 } Download;
 
 /* new_shape.c: `edits` is a message that holds the edits made since the batch, or NULL. */

@@ -39,12 +39,12 @@ static Round run_round(Link *link, const char *address, Tally *tally, bool *conf
         return ROUND_FAILED;
     }
     bool has_edits = outbox_log_has_edits(node) || state->relayed_rows > 0;
- bool behind = has_edits && state->batch != NULL;
+    bool behind = has_edits && state->batch != NULL;
     if (has_edits && !behind) {
         BatchWriter batch;
         batch_start(&batch, node, NULL);
         batch_add_log(&batch);
- batch_add_relayed(&batch, NULL);
+        batch_add_relayed(&batch, NULL);
         outbox_seal(&batch, NULL);
     }
     g_autoptr(json_t) header = link_header(node, "sync");

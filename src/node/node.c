@@ -300,5 +300,10 @@ FILE *node_spool(Node *node, FILE **reader)
         fault_set(node->fault, NULL, "cannot read a temporary file: %s", g_strerror(errno));
     }
     g_unlink(path);
-    return fdopen(descriptor, "w+b");
+    FILE *file = fdopen(descriptor, "w+b");
+    if (file == NULL) {
+        fault_set(node->fault, NULL, "cannot write a temporary file: %s", g_strerror(errno));
+        close(descriptor);
+    }
+    return file;
 }

@@ -145,10 +145,18 @@ static bool holds(Guard *guard, const Table *table, const Value *row)
 /* Whether a row that this middle tier lacks is one that the client held, and that moved away. */
 static bool has_left(Guard *guard, const Table *table, const Value *key)
 {
-
-    bool left = node_is_client(guard->node) && table_is_territorial(table) &&
-                table_key_usable(table, key) && moves_has_left(guard->node, table, key) &&
-                has_held(guard, table, key, NULL);
+    Node *node = guard->node;
+    if (!node_is_client(node) || !table_is_territorial(table) || !table_key_usable(table, key)) {
+        return false;
+    }
+    /* It may have been given this key only as it left. */
+    g_autofree Value *earlier =
+        moves_has_left(node, table, key)
+            ? NULL
+            : history_earlier_key(node, table, key,
+                                  history_last_handover(node, table, key, INT64_MAX));
+    key = earlier != NULL ? earlier : key;
+    bool left = moves_has_left(node, table, key) && has_held(guard, table, key, NULL);
     guard->must_relay |= left;
     return left;
 }

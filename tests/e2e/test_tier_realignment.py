@@ -159,3 +159,14 @@ def test_an_edit_of_a_row_that_has_left_spares_the_row_that_took_its_rowid(offic
     assert (quantities(office, "branch"), quantities(office, "first")) == ([5], [6, 77])
     # The new line's order has left and its key is in use again, so it is adopted by neither.
     assert till.conflict()["lost"]["quantity"] == 88
+
+
+def test_an_edit_follows_a_new_row_that_was_renumbered_as_it_left(office, branch, till):
+    branch.edit(new_order(1, "provisional", 4))
+    till.sync()
+    office.edit(MOVE_ACME + new_order(2, "rival", 7))
+    till.edit("UPDATE line SET quantity = 40 WHERE quantity = 4")
+    branch.sync()
+    relay(till, branch)
+    assert (quantities(office, "provisional"), quantities(office, "rival")) == ([40], [7])
+    assert office.conflicts() == branch.conflicts() == till.conflicts() == []

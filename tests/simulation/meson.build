@@ -28,3 +28,19 @@ foreach kind : ['whole', 'territories', 'tiers']
     timeout: 600,
   )
 endforeach
+
+# Seeds that each found a rare fault. They lose their point when the random choices change.
+foreach kind, seeds : {
+  'territories': [435, 464, 539, 543, 20095, 30301, 30517],
+  'tiers': [66, 279, 312, 623, 675, 10148, 20219, 20222, 30236, 30434],
+}
+  foreach seed : seeds
+    test(
+      'simulation-@0@-@1@'.format(kind, seed),
+      simulation,
+      args: ['--kind', kind, '--seed', seed.to_string()],
+      suite: 'simulation',
+      timeout: 600,
+    )
+  endforeach
+endforeach

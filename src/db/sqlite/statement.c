@@ -8,8 +8,13 @@ enum {
     SCANNED_ROWS_BEFORE_INDEX = 20000,
 };
 
-static const char *hint_for(int code)
+static const char *hint_for(int code, const char *message)
 {
+    if (g_str_has_prefix(message, "no such function") ||
+        g_str_has_prefix(message, "no such tokenizer")) {
+        return "a trigger on a synced table needs the application's own code, which Syncline "
+               "cannot run";
+    }
     switch (code & 0xff) {
     case SQLITE_BUSY:
         return "another program keeps a transaction open; try again when it has ended";
@@ -29,8 +34,8 @@ static const char *hint_for(int code)
 bool sqlite_check(Sqlite *db, int code)
 {
     if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE) {
-        fault_set(db->base.fault, hint_for(code), "%s: %s", db->base.address,
-                  sqlite3_errmsg(db->connection));
+        const char *message = sqlite3_errmsg(db->connection);
+        fault_set(db->base.fault, hint_for(code, message), "%s: %s", db->base.address, message);
     }
     return fault_ok(db->base.fault);
 }
