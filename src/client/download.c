@@ -163,12 +163,6 @@ void download(Node *node, Reply *reply, Tally *tally)
 {
     const json_t *header = reply->header;
     State *state = &node->state;
-    if (strcmp(json_get_text(header, "batch"), json_get_text(state->batch, "stamp")) != 0 ||
-
-        g_strcmp0(json_get_text(header, "server_id"), state->server_id) != 0) {
-        frame_damaged(node->fault, "it answers another request");
-        return;
-    }
     tally->sent += json_get_integer(state->batch, "rows");
     tally->won += json_get_integer(header, "won");
     tally->parked = false;

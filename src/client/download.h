@@ -9,7 +9,8 @@ typedef struct {
 } Tally;
 
 /* Leaves the client with the server's rows plus the edits that it has made since its batch,
- * which become the next batch. Adds to `tally`. */
+ * which become the next batch. Adds to `tally`. The reply must answer a request made in
+ * the client's present state. */
 void download(Node *node, Reply *reply, Tally *tally);
 
 /* Records what the reply's header says the client now holds. */

@@ -54,6 +54,9 @@ static Round run_round(Link *link, const char *address, Tally *tally, bool *conf
     node_commit(node);
 
     g_autoptr(Reply) reply = link_exchange(link, request);
+    if (reply != NULL && !json_equal(json_object_get(reply->header, "request"), header)) {
+        frame_damaged(node->fault, "it answers another request");
+    }
     if (reply == NULL || !node_begin(node, true)) {
         return ROUND_FAILED;
     }

@@ -75,6 +75,7 @@ static void send_changes(const Exchange *exchange, json_t *ticket, const Territo
     int64_t delivered =
         db_integer(node->db, "SELECT delivered_conflict FROM syncline_client WHERE name = ?",
                    DB_PARAMETERS(value_text(client->name)));
+    json_object_set(header, "request", (json_t *)exchange->header);
     upload_describe_outcome(node, client, batch, header);
     send_header(exchange, header);
     upload_send_outcome(node, client, batch, exchange->reply);

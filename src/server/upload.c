@@ -269,10 +269,9 @@ void upload_describe_outcome(Node *node, const Client *client, const json_t *bat
 {
     g_autoptr(DbCursor) parts = outcome_parts(node, client, batch);
     if (db_next(parts)) {
-        json_object_update_new(header,
-                               json_pack("{ss sI sI}", "batch", json_get_text(batch, "stamp"),
-                                         "batch_level", (json_int_t)parts->row[0].integer, "won",
-                                         (json_int_t)parts->row[1].integer));
+        json_object_update_new(header, json_pack("{sI sI}", "batch_level",
+                                                 (json_int_t)parts->row[0].integer, "won",
+                                                 (json_int_t)parts->row[1].integer));
     }
 }
 

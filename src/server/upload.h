@@ -9,7 +9,7 @@
 void upload_apply(Node *node, Client *client, const Ticket *ticket, int64_t claimed_level,
                   const json_t *batch, Message *request);
 
-/* Adds "batch", "batch_level" and "won" to a reply's header. */
+/* Adds "batch_level" and "won" to a reply's header. */
 void upload_describe_outcome(Node *node, const Client *client, const json_t *batch, json_t *header);
 
 /* Sends, as updates from the client's key to the server's, the batch's inserts that were
