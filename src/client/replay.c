@@ -99,6 +99,23 @@ static bool include_result(Download *download, Tracked *tracked, Change **result
     return true;
 }
 
+/* The row still exists, under a key that this client was never told. */
+static void log_unsendable_delete(Download *download, const Tracked *tracked)
+{
+    const unsigned lost = TRACKED_SENT | TRACKED_EVICTED | TRACKED_GONE;
+    g_autofree Change *deletion =
+        (tracked->flags & (lost | TRACKED_STORED)) == lost
+            ? changeset_get(download->results, download->node->schema,
+                            result_name(download, tracked->table, tracked->sent, BY_LOST_KEY))
+            : NULL;
+    if (deletion != NULL) {
+        conflict_log(
+            download->node,
+            &(Conflict){CONFLICT_EDITED, deletion,
+                        .reason = "the row left this database, and its key has passed to another"});
+    }
+}
+
 void replay_edits(Download *download, const json_t *high_water)
 {
     if (!store_is_empty(download->edits) || download->node->state.relayed_rows > 0) {
@@ -112,6 +129,7 @@ void replay_edits(Download *download, const json_t *high_water)
     while (store_next(&cursor)) {
         g_autofree Tracked *tracked = tracked_unpack(download->node->schema, cursor.value);
         g_autofree Change *result = NULL;
+        log_unsendable_delete(download, tracked);
         if (include_result(download, tracked, &result)) {
             store_put(download->tracker.rows, cursor.key, tracked_pack(&download->packed, tracked));
         }

@@ -44,6 +44,7 @@ static const Field fields[] = {
     FIELD(read_only, INTEGER),
     FIELD(relayed_rows, INTEGER),
     FIELD(relay_ticket, JSON),
+    FIELD(impostors, JSON),
 };
 
 /* Replaces every field with what `json`, which may be NULL, has for it. */

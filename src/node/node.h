@@ -40,6 +40,7 @@ typedef struct {
 
     int64_t relayed_rows; /* waiting in syncline_relay */
     json_t *relay_ticket; /* the oldest that they were made under */
+    json_t *impostors;    /* see atlas_is_impostor */
 } State;
 
 typedef struct {

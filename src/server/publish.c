@@ -41,8 +41,7 @@ static void record_keys(Publisher *publisher, Change *change)
     const Value *key = &change->after[table->key.at[0]];
     if (table->renumbers && key->type == VALUE_INTEGER) {
         publisher->new_mark = MAX(publisher->new_mark, key->integer);
-        if ((change->flags & CHANGE_ASSIGNED) && !publisher->mirrored &&
-            key->integer <= publisher->old_mark) {
+        if ((change->flags & CHANGE_ASSIGNED) && key->integer <= publisher->old_mark) {
             change->flags |= CHANGE_REUSED;
         }
     }
@@ -99,6 +98,7 @@ static void publish_change(void *context, Change *change)
     if (table != publisher->table) {
         turn_to_table(publisher, table);
     }
+    change->flags &= publisher->mirrored ? ~(unsigned)CHANGE_ASSIGNED : ~0U;
     record_keys(publisher, change);
     if (table->direction == DIRECTION_UP) {
         tell_author(publisher, change);

@@ -7,9 +7,10 @@
 struct Router {
     Node *node;
     Atlas *before, *after;
-    Store *work;   /* a list: the net changes, then unchanged rows that may have moved */
-    Store *listed; /* by row name: those in `work` */
-    Store *routed; /* by run, table, operation and key */
+    Store *work;    /* a list: the net changes, then unchanged rows that may have moved */
+    Store *listed;  /* by row name: those in `work` */
+    Store *routed;  /* by run, table, operation and key */
+    Store *pointed; /* by row name and undeclared foreign key: those that the changes wrote */
     Buffer name, packed;
 };
 
@@ -21,7 +22,8 @@ Router *router_new(Node *node)
                        atlas_new(node),
                        store_new(node->scratch),
                        store_new(node->scratch),
-                       .routed = store_new(node->scratch)};
+                       store_new(node->scratch),
+                       .pointed = store_new(node->scratch)};
     return router;
 }
 
@@ -74,6 +76,14 @@ void router_add(Router *router, const Change *change)
     g_autofree Change *filled = change_borrow(change);
     change_fill_before(filled);
     atlas_rewind(router->before, filled);
+    FOR_EACH (ForeignKey, reference, change->table->references) {
+        if (!reference->declared &&
+            columns_changed(&reference->columns, filled->before, filled->after)) {
+            table_row_name(&router->name, change->table, change->after);
+            buffer_ordered(&router->name, (uintptr_t)reference, 8);
+            store_put(router->pointed, buffer_slice(&router->name), (Slice){0});
+        }
+    }
     list(router, change);
 }
 
@@ -180,8 +190,51 @@ static void suspect_linked(Router *router, const Change *change)
     }
 }
 
+/* Whether some row referred to the new row's key before this level. */
+static bool has_older_children(Router *router, const ForeignKey *reference, const Change *insert)
+{
+    g_autoptr(DbCursor) children =
+        db_children_of(router->node->db, reference, insert->after, WANT_KEY);
+    while (db_next(children)) {
+        table_row_name(&router->name, reference->child, children->row);
+        buffer_ordered(&router->name, (uintptr_t)reference, 8);
+        if (!store_get(router->pointed, buffer_slice(&router->name), NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void find_impostors(Router *router)
+{
+    Node *node = router->node;
+    Slice packed;
+    for (uint64_t i = 0; store_item(router->work, ONLY_LIST, i, &packed); i++) {
+        g_autofree Change *change = change_unpack(node->schema, packed);
+        FOR_EACH (ForeignKey, reference, change->table->referrers) {
+            if (reference->declared || !atlas_is_followed(reference) ||
+                !columns_same(&reference->parent_columns, &change->table->key)) {
+                continue;
+            }
+            if ((change->op == OP_DELETE || change_moves_key(change)) &&
+                atlas_is_impostor(node, reference, change->before)) {
+                atlas_set_impostor(node, reference, change->before, false);
+            }
+            if ((change->flags & CHANGE_ASSIGNED) &&
+                has_older_children(router, reference, change)) {
+                atlas_set_impostor(node, reference, change->after, true);
+            }
+        }
+    }
+    atlas_free(router->after);
+    router->after = atlas_new(node);
+}
+
 static void work_through(Router *router)
 {
+    if (node_is_client(router->node)) {
+        find_impostors(router);
+    }
     Slice packed;
     for (uint64_t i = 0; store_item(router->work, ONLY_LIST, i, &packed); i++) {
         g_autofree Change *change = change_unpack(router->node->schema, packed);
@@ -233,6 +286,7 @@ void router_finish(Router *router, int64_t *segments)
     store_free(router->work);
     store_free(router->listed);
     store_free(router->routed);
+    store_free(router->pointed);
     buffer_clear(&router->name);
     buffer_clear(&router->packed);
     g_free(router);

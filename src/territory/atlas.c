@@ -7,6 +7,7 @@ struct Atlas {
     Store *past_parents; /* by reference name: the row that was there, or nothing */
     Store *new_links;    /* by row name: link rows that have been written */
     Store *past_links;   /* lists, by rule and parent: the territories that links named */
+    json_t *impostors;
     Buffer name, packed;
 };
 
@@ -23,8 +24,12 @@ typedef struct {
 Atlas *atlas_new(Node *node)
 {
     Atlas *atlas = g_new0(Atlas, 1);
-    *atlas = (Atlas){node, store_new(node->scratch), store_new(node->scratch),
-                     store_new(node->scratch), .past_links = store_new(node->scratch)};
+    *atlas = (Atlas){node,
+                     store_new(node->scratch),
+                     store_new(node->scratch),
+                     store_new(node->scratch),
+                     store_new(node->scratch),
+                     .impostors = json_copy(node->state.impostors)};
     return atlas;
 }
 
@@ -35,6 +40,7 @@ void atlas_free(Atlas *atlas)
         store_free(atlas->past_parents);
         store_free(atlas->new_links);
         store_free(atlas->past_links);
+        json_decref(atlas->impostors);
         buffer_clear(&atlas->name);
         buffer_clear(&atlas->packed);
         g_free(atlas);
@@ -59,6 +65,41 @@ bool atlas_is_followed(const ForeignKey *reference)
 bool atlas_is_link(const ForeignKey *reference)
 {
     return has_rule(reference->parent, RULE_THROUGH, reference);
+}
+
+/* `columns` are those of `row` that hold the parent's values. */
+static char *impostor_name(const ForeignKey *reference, const Columns *columns, const Value *row)
+{
+    Value tuple[COLUMNS_MAX];
+    columns_pick(columns, row, tuple);
+    g_autofree char *key = value_to_string(tuple);
+    return g_strdup_printf("%d %d %s", reference->child->id, reference->parent->id,
+                           key != NULL ? key : "");
+}
+
+static bool names_impostor(const json_t *impostors, const ForeignKey *reference,
+                           const Columns *columns, const Value *row)
+{
+    g_autofree char *name =
+        json_object_size(impostors) > 0 ? impostor_name(reference, columns, row) : NULL;
+    return name != NULL && json_object_get(impostors, name) != NULL;
+}
+
+bool atlas_is_impostor(const Node *node, const ForeignKey *reference, const Value *parent)
+{
+    return names_impostor(node->state.impostors, reference, &reference->parent_columns, parent);
+}
+
+void atlas_set_impostor(Node *node, const ForeignKey *reference, const Value *parent, bool impostor)
+{
+    State *state = &node->state;
+    g_autofree char *name = impostor_name(reference, &reference->parent_columns, parent);
+    state->impostors = state->impostors != NULL ? state->impostors : json_object();
+    if (impostor) {
+        json_object_set_new(state->impostors, name, json_true());
+    } else {
+        json_object_del(state->impostors, name);
+    }
 }
 
 /* Names the parent of `reference` that `row`'s `columns` point at, unless one of them is NULL. */
@@ -175,7 +216,8 @@ static void remember(Atlas *atlas, GBytes *name, const Territories *found)
 static void climb(Atlas *atlas, GArray *path, GHashTable **depths, const ForeignKey *reference)
 {
     Visit *visit = &g_array_index(path, Visit, path->len - 1);
-    if (!name_parent(atlas, reference, &reference->columns, visit->row) ||
+    if (names_impostor(atlas->impostors, reference, &reference->columns, visit->row) ||
+        !name_parent(atlas, reference, &reference->columns, visit->row) ||
         recall(atlas, visit->found)) {
         return;
     }

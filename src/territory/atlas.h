@@ -25,5 +25,12 @@ char *atlas_own_territory(Db *db, const Table *table, const TerritoryRule *rule,
 /* Whether the foreign key's children go where their parent goes. */
 bool atlas_is_followed(const ForeignKey *reference);
 
+/* A middle tier can assign a new row the key of a parent that it does not hold, but that some of
+ * its rows refer to. Nothing follows such an impostor through `reference` until it is renumbered.
+ * Atlases made earlier do not see a change. */
+bool atlas_is_impostor(const Node *node, const ForeignKey *reference, const Value *parent);
+void atlas_set_impostor(Node *node, const ForeignKey *reference, const Value *parent,
+                        bool impostor);
+
 /* Whether its children are link rows, which give their parent territories. */
 bool atlas_is_link(const ForeignKey *reference);

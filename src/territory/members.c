@@ -61,7 +61,8 @@ static void add_followers(Search *search, const Change *member)
     const Table *table = member->table;
     g_autofree Value *whole = NULL;
     FOR_EACH (ForeignKey, reference, table->referrers) {
-        if (!atlas_is_followed(reference)) {
+        if (!atlas_is_followed(reference) ||
+            atlas_is_impostor(search->node, reference, member->before)) {
             continue;
         }
         if (whole == NULL && !columns_cover(&table->key, &reference->parent_columns)) {

@@ -264,8 +264,12 @@ def relay(*chain):
 
 def store_batch(server, client):
     """Leaves the client's edits in a numbered batch that the server has not seen."""
-    with server.unreachable():
-        failure("sync", client)
+    with server.connect() as server_lock:
+        server_lock.execute("BEGIN IMMEDIATE")
+        with awaiting_commit(client):
+            process = start("sync", client)
+        process.kill()
+        finish(process, status=None)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import pytest
 
 from schemas import SOUTH_SECRETS, new_order, quantities
-from support import assert_idle, assert_never_saw, assert_same, settle
+from support import assert_idle, assert_never_saw, assert_same, settle, store_batch
 
 MOVE_ACME = "UPDATE customer SET rep = 'south' WHERE id = 1;"
 SHARED_LEADS = """
@@ -229,3 +229,19 @@ def test_a_new_row_may_take_the_rowid_of_one_that_was_evicted(office, north, sou
     north.edit(new_order(2, "new", 4))
     assert_aligned(office, north, south)
     assert (quantities(north, "new"), quantities(south, "first")) == ([4], [5, 6])
+
+
+def test_a_delete_that_cannot_name_its_row_any_more_is_logged(office):
+    north = office.clone("north", "north")
+    office.edit("UPDATE customer SET rep = 'south' WHERE id = 1")
+    office.clone("first publish", "south")
+    office.edit("UPDATE line SET id = 1000 WHERE id = 1")
+    office.clone("second publish", "south")
+    office.edit("""INSERT INTO orders VALUES (3, 2, 'stays');
+                   INSERT INTO line VALUES (1, 3, 'nut', 50)""")
+    north.edit("UPDATE product SET stock = stock + 1")
+    store_batch(office, north)
+    north.edit("DELETE FROM line WHERE id = 1")
+    north.sync()
+    assert north.value("SELECT quantity FROM line WHERE id = 1") == 50
+    assert north.conflict_kinds() == [("line", "edited")]

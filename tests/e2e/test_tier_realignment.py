@@ -170,3 +170,34 @@ def test_an_edit_follows_a_new_row_that_was_renumbered_as_it_left(office, branch
     relay(till, branch)
     assert (quantities(office, "provisional"), quantities(office, "rival")) == ([40], [7])
     assert office.conflicts() == branch.conflicts() == till.conflicts() == []
+
+
+SHARED_ORDERS = """
+CREATE TABLE customer (id INTEGER PRIMARY KEY, name TEXT, rep TEXT);
+CREATE TABLE orders (id INTEGER PRIMARY KEY, customer INTEGER REFERENCES customer, rep TEXT,
+                     note TEXT);
+INSERT INTO customer VALUES (1, 'elsewhere', 'south');
+INSERT INTO orders VALUES (1, 1, 'east', 'for the east only');
+"""
+SHARED_ORDERS_RULES = """tables:
+  customer: {territory: rep}
+  orders: {territory: rep, follows: customer}
+"""
+
+
+def test_rows_do_not_follow_a_new_row_that_has_their_unseen_parents_id(server):
+    office = server(SHARED_ORDERS, SHARED_ORDERS_RULES)
+    branch = office.clone("branch", "north", "east")
+    branch.init()
+    till = branch.clone("till", "north")
+    branch.edit("""INSERT INTO customer (name, rep) VALUES ('new', 'north');
+                   INSERT INTO orders (customer, rep, note) VALUES (1, 'east', 'its own')""")
+    till.sync()
+    branch.edit("UPDATE orders SET note = 'still for the east only' WHERE id = 1")
+    till.sync()
+    late = branch.clone("late", "north")
+    assert till.count("orders") == late.count("orders") == 0
+    settle(branch, till, late)
+    assert till.ids("customer") == till.ids("orders") == late.ids("orders") == [2]
+    assert office.value("SELECT customer FROM orders WHERE id = 1") == 1
+    assert_never_saw(till, "for the east only")
