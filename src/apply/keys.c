@@ -18,6 +18,7 @@ struct KeyMap {
     Store *assigned;     /* by row name, in order */
     int64_t *high_water; /* by table rank */
     bool renumbered;
+    int64_t last_move_level; /* of the last key that was followed */
     GPtrArray *held;
     Buffer name, packed;
 };
@@ -92,7 +93,7 @@ static Fate follow_history(KeyMap *map, const Table *table, Value *key)
             return FATE_GONE;
         }
         memcpy(key, event + 1, (size_t)table->key.count * sizeof(Value));
-        level = event[0].integer;
+        level = map->last_move_level = event[0].integer;
         fate = FATE_MOVED;
         i = UINT64_MAX;
     }
@@ -231,11 +232,12 @@ void keymap_translate_before(KeyMap *map, Change *change)
     Value key[COLUMNS_MAX];
     columns_pick(&table->key, change->before, key);
     Fate fate = translate(map, table, &table->key, key, false, 0);
+    bool moved_by_another = fate == FATE_MOVED && map->last_move_level != KEYMAP_RENUMBERING;
     translate_references(map, table, change->before, NULL);
     columns_place(&table->key, key, change->before);
     if (fate == FATE_GONE) {
         change->flags |= CHANGE_GONE;
-    } else if (fate == FATE_MOVED && (change->flags & CHANGE_REKEYS)) {
+    } else if (moved_by_another && (change->flags & CHANGE_REKEYS)) {
         change->flags |= CHANGE_DISPUTED;
     }
 }

@@ -14,6 +14,11 @@ KeyMap *keymap_new(Node *node);
 void keymap_free(KeyMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeyMap, keymap_free)
 
+enum {
+    /* The level of the sender's own renumbered insert, which disputes no key change of its own. */
+    KEYMAP_RENUMBERING = -1,
+};
+
 /* At `level`, the row with `from`'s key got `to`'s, or if `to` is NULL lost it to another row.
  * Record in order of level, and within a level the moves first. */
 void keymap_record(KeyMap *map, const Table *table, int64_t level, const Value *from,

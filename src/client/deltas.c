@@ -71,6 +71,7 @@ static void take_rekey(Deltas *deltas, const Change *change)
     g_autofree Tracked *tracked = find_or_assume(deltas, change);
     /* If it is not alive, this is the same change again, for another territory. */
     if (tracked->flags & TRACKED_ALIVE) {
+        tracked->flags &= ~(unsigned)TRACKED_OWN;
         row_overlay(tracked->target, change->after, change->table->width);
         store_append(deltas->moving, ONLY_LIST, tracked_pack(&deltas->download->packed, tracked));
         g_autofree Tracked *vacancy = tracked_new(change->table, 0, change->before);

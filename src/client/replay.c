@@ -37,7 +37,9 @@ static void load_keys(Download *download, KeyMap *keys, const json_t *high_water
         bool gone = tracked->flags & TRACKED_GONE;
         if ((tracked->flags & TRACKED_SENT) &&
             (gone || columns_changed(&tracked->table->key, tracked->sent, tracked->target))) {
-            keymap_record(keys, tracked->table, 0, tracked->sent, gone ? NULL : tracked->target);
+            keymap_record(keys, tracked->table,
+                          (tracked->flags & TRACKED_OWN) ? KEYMAP_RENUMBERING : 0, tracked->sent,
+                          gone ? NULL : tracked->target);
         }
     }
     FOR_EACH_JSON (mark, high_water) {

@@ -17,7 +17,7 @@ typedef enum {
     TRACKED_EVICTED = 1 << 3, /* not alive, but not deleted either */
     TRACKED_GONE = 1 << 4,    /* its key on the server names another row, or never named it */
     TRACKED_REUSED = 1 << 5,
-    TRACKED_OWN = 1 << 6, /* the client inserted it */
+    TRACKED_OWN = 1 << 6, /* the client inserted it, and nobody has changed its key */
 } TrackedFlag;
 
 /* One block, freed with g_free. Values assigned to it are borrowed. */
